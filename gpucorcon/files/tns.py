@@ -1,0 +1,112 @@
+"""Sparse tensors as text: one line for each entry, with its indices and then its value."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gpucorcon.errors import InputError
+from gpucorcon.files.common import Shape, dimensions
+from gpucorcon.files.text import opened
+from gpucorcon.labels import LabeledTensor, default_axes
+
+
+def read(path: Path, encoding: str | None = None) -> LabeledTensor:
+    """Read FROSTT's format, bare or with a header that gives the shape."""
+    with opened(path, encoding) as file:
+        lines = _content(file)
+        shape, count, first = _header(lines)
+        if not first:
+            raise InputError("has no entries")
+        try:
+            entries = np.loadtxt(itertools.chain([" ".join(first)], file), ndmin=2)
+        except UnicodeError:
+            raise
+        except ValueError:
+            file.seek(0)
+            _find_fault(_content(file), first)
+            raise
+    if count is not None and count != len(entries):
+        raise InputError(
+            f"its header promises {count} entries but {len(entries)} follow; is it truncated?"
+        )
+    return from_entries(entries[:, :-1], entries[:, -1].copy(), shape)
+
+
+def from_entries(indices: np.ndarray, values: np.ndarray, shape: Shape | None) -> LabeledTensor:
+    """Build the tensor from a row of indices, counted from 1, for each value. Repeats add up."""
+    from scipy.sparse import coo_array
+
+    whole = ((indices == np.floor(indices)) & (np.abs(indices) < 2**53)).all(axis=1)
+    if not whole.all():
+        at = int(whole.argmin())
+        raise InputError(
+            f"entry {at + 1} has the indices {indices[at].tolist()}, which must be whole"
+        )
+    coords = np.array(indices.T, dtype=np.int64, order="C")
+    if coords.min(axis=1).any():  # a 0 in every mode can only mean that the file counts from 0
+        coords -= 1
+    if coords.min() < 0:
+        at = int(coords.min(axis=0).argmin())
+        raise InputError(
+            f"entry {at + 1} has the index {coords.min() + 1}, but indices count from 1"
+        )
+    extent = tuple(int(n) + 1 for n in coords.max(axis=1))
+    shape = shape or extent
+    if len(shape) != len(extent) or any(np.greater(extent, shape)):
+        raise InputError(
+            f"its indices reach {dimensions(extent)}, but its shape is {dimensions(shape)}"
+        )
+    data = coo_array((values, tuple(coords)), shape=shape)
+    data.sum_duplicates()
+    return LabeledTensor(data, default_axes(len(shape)))
+
+
+def _content(file: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    """The number and the words of each line that is not blank or a comment."""
+    for number, line in enumerate(file, 1):
+        if words := line.partition("#")[0].split():
+            yield number, words
+
+
+def _header(lines: Iterator[tuple[int, list[str]]]) -> tuple[Shape | None, int | None, list[str]]:
+    """The shape and the number of entries, where they are declared, and the first entry."""
+
+    def take() -> list[str]:
+        return next(lines, (0, []))[1]
+
+    first = take()
+    if not 1 <= len(first) <= 2:
+        return None, None, first
+    try:
+        if first[0].lower() == "sptensor":  # Tensor Toolbox: the order, the shape, the count
+            (order,), shape, (count,) = take(), take(), take()
+        else:  # extended FROSTT: the order and the count, then the shape
+            (order, count), shape = first, take()
+        if int(order) == len(shape):
+            return tuple(map(int, shape)), int(count), take()
+    except ValueError:
+        pass
+    raise InputError(
+        f"starts with {' '.join(first)[:40]!r}, which is not a whole sptensor header, nor indices "
+        "and a value separated by spaces; begin comments with #"
+    )
+
+
+def _find_fault(lines: Iterator[tuple[int, list[str]]], first: list[str]) -> None:
+    """Name the line that NumPy refused, which it numbers without the comments and the header."""
+    _header(lines)
+    for number, words in itertools.chain([(0, first)], lines):
+        try:
+            if len([float(word) for word in words]) == len(first):
+                continue
+        except ValueError:
+            pass
+        where = f"line {number}" if number else "the first entry"
+        raise InputError(
+            f"{where} is {' '.join(words)[:60]!r}; each line must be the same count of numbers, "
+            "with decimal points, and comments begin with #"
+        )
