@@ -94,17 +94,18 @@ def _find_headings(rows: list[tuple[str, ...]], wide: list[bool]) -> tuple[int, 
     for at, row in enumerate(rows[: start + 1]):
         # R, and text aligned with spaces, write no cell in the corner. MATLAB users write 0.
         cornerless = lengths[at] == longest - 1 and bool(_number_in(row[0]))
-        found_above = candidates and max(candidates)[0] >= longest - 1
+        found_above = candidates and max(candidates)[0] >= lengths[at] - 1
         if at == start and (found_above or not (cornerless or _is_zero(row[0]))):
             break
         cells = list(row[0 if cornerless else 1 : lengths[at]])
         found = [cell if is_number(cell) else _number_in(cell) for cell in cells]
-        if all(found) and len(set(found)) > 1:
+        wordings = {cell.replace(number, "") for cell, number in zip(cells, found, strict=True)}
+        if all(found) and len(set(found)) > 1 and len(wordings) == 1:
             candidates.append((len(found), found == cells, -at, found))
     if not candidates:
         raise InputError(
-            "is not a matrix with one axis across its first row and the other down its first "
-            "column; add them, or move the file out of the folder"
+            "is not a matrix with a number over every column and at the start of every row; "
+            "complete these axes, or move the file out of the folder"
         )
     *_, place, headings = max(candidates)  # the longest; then bare numbers; then the first
     return -place, headings

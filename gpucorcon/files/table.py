@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from gpucorcon.files.text import MISSING, Sheet, is_number
 from gpucorcon.labels import Axis, LabeledTensor
 
 _VALUE_NAMES = {"value", "values", "intensity", "signal", "count", "counts"}
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _MOST_COLUMNS = 10  # a wider table is not taken for a long one unless its modes are named
 _MOST_ENTRIES = 2**27  # 1 GiB; a tensor may be larger only if the rows fill a tenth of it
 
@@ -38,7 +40,9 @@ def read(
     """Fold the table into a dense tensor. Combinations that have no row are NaN."""
     sheet = Sheet(path, decimal, encoding)
     columns, lines = _columns(sheet)
-    if modes is None and len(columns) > _MOST_COLUMNS:
+    # A matrix has no header of words, and its own label at the start of every row.
+    like_matrix = columns[0].name == "column 1" and len(columns[0].levels) == len(lines)
+    if modes is None and (like_matrix or len(columns) > _MOST_COLUMNS):
         raise InputError(
             f"has {len(columns)} columns; if it is one sample's matrix, give the folder of all "
             f"samples, and if it is a long table, name its index columns with {option('modes')}"
@@ -51,7 +55,9 @@ def read(
     value = _guess_value(others, named) if variable is None else _find(others, variable)
     values = sheet.numbers(value.levels[value.codes].tolist(), lines)
 
-    indices = [_index(sheet, column, lines) for column in named or _without(others, value)]
+    indices = [
+        _index(sheet, column, lines, not named) for column in named or _without(others, value)
+    ]
     shape = tuple(len(column.levels) for column in indices)
     if math.prod(shape) > max(_MOST_ENTRIES, 10 * len(lines)):
         raise TooLargeError(
@@ -66,43 +72,54 @@ def read(
 
 
 def _columns(sheet: Sheet) -> tuple[list[_Column], list[int]]:
-    """The columns and the line of each row, without titles, units, footnotes and row numbers."""
+    """The columns, without empty ones and row numbers, and the line of each row."""
     import pandas as pd
 
-    rows = sheet.rows
-    filled = [len(row) - row.count("") for row in rows]
-    usual = Counter(filled).most_common(1)[0][0]
-    full = [n for n in range(len(rows)) if filled[n] >= max(3, usual)]
-    start = next((n for n in full if any(map(is_number, rows[n]))), None)
-    if start is None:
-        raise InputError("is not a long table: no row has two or more indices and a number")
-    above = [n for n in range(start) if filled[n] >= max(3, usual - 1)]
-    at = next((n for n in above if not any(map(is_number, rows[n]))), None)
-    header = () if at is None else rows[at]
-    if at is not None:  # rows with a missing value may come before the first full one
-        start = next(n for n in range(at + 1, start + 1) if n == start or not _is_units(rows[n]))
-    stop = next(
-        n for n in range(len(rows), start, -1) if filled[n - 1] > 1 or is_number(rows[n - 1][0])
-    )
-    kept = [n for n in range(start, stop) if rows[n] != header and not rows[n][0].startswith("# ")]
-
-    width = Counter(len(rows[n]) for n in kept).most_common(1)[0][0]
-    for n in kept:
-        if len(rows[n]) != width and (len(rows[n]) < width or any(rows[n][width:])):
+    header, kept = _find_rows(sheet.rows)
+    rows, lines = [sheet.rows[n] for n in kept], [sheet.lines[n] for n in kept]
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    for row, line in zip(rows, lines, strict=True):
+        if len(row) < width or any(row[width:]):
             raise InputError(
-                f"line {sheet.lines[n]} has {len(rows[n])} cells where the others have {width}; "
+                f"line {line} has {len(row)} cells where the others have {width}; "
                 "correct or remove it"
             )
-    if header and len(header) == width - 1 and any(rows[n][width - 1] for n in kept):
+    if len(header) == width - 1 and any(row[width - 1] for row in rows):
         header = ("", *header)  # R writes no heading over its row names
     columns = []
     for place in range(width):
-        codes, levels = pd.factorize(np.array([rows[n][place] for n in kept], dtype=object))
+        codes, levels = pd.factorize(np.array([row[place] for row in rows], dtype=object))
         name = header[place].lstrip("# ") if place < len(header) else ""
-        row_names = bool(header) and place == 0 and len(levels) == len(kept)
+        row_names = bool(header) and place == 0 and len(levels) == len(rows)
         if name or (any(levels) and not row_names):
             columns.append(_Column(name or f"column {place + 1}", levels, codes))
-    return columns, [sheet.lines[n] for n in kept]
+    return columns, lines
+
+
+def _find_rows(rows: list[tuple[str, ...]]) -> tuple[tuple[str, ...], list[int]]:
+    """The header, if there is one, and which rows are not titles, units, totals or footnotes."""
+    filled = [len(row) - row.count("") for row in rows]
+    usual = Counter(filled).most_common(1)[0][0]
+    full = (n for n, count in enumerate(filled) if count >= max(3, usual))
+    start = next((n for n in full if any(map(is_number, rows[n]))), None)
+    if start is None:
+        raise InputError("is not a long table: no row has two or more indices and a number")
+
+    header: tuple[str, ...] = ()
+    above = [n for n in range(start) if filled[n] >= max(3, usual - 1)]
+    if worded := [n for n in above if not any(map(is_number, rows[n]))]:
+        at = max(worded, key=filled.__getitem__)
+        header = rows[at]
+        # Rows with a missing value may come before the first full one.
+        start = next(n for n in range(at + 1, start + 1) if not _is_units(rows[n]))
+
+    last = len(rows) - 1
+    while filled[last] == 1 and not is_number(rows[last][0]):
+        last -= 1
+    label = rows[last][0]
+    if last > start and label.lower() in _TOTALS and sum(row[0] == label for row in rows) == 1:
+        last -= 1
+    return header, [n for n in range(start, last + 1) if rows[n] != header]
 
 
 def _is_units(row: tuple[str, ...]) -> bool:
@@ -146,18 +163,27 @@ def _is_grid(columns: list[_Column]) -> bool:
     return size <= 2 * len(columns[0].codes) and _repeat(columns) is None
 
 
-def _index(sheet: Sheet, column: _Column, lines: list[int]) -> _Column:
+def _index(sheet: Sheet, column: _Column, lines: list[int], guessed: bool) -> _Column:
     """A column as a mode: numbers in ascending order, or text in order of appearance."""
-    cells = column.levels.tolist()
+    import pandas as pd
+
+    cells = [" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in column.levels]
     firsts = [lines[row] for row in np.unique(column.codes, return_index=True)[1]]
-    numeric = [is_number(cell) for cell in cells]
-    for cell, line in zip(cells, firsts, strict=True):
-        if not cell or (cell.lower() in MISSING and sum(numeric) == len(cells) - 1 > 0):
-            raise InputError(f"line {line} has no {column.name!r}; fill it in or remove the line")
-    if not all(numeric):
-        return column._replace(levels=np.array(cells))
-    levels, codes = np.unique(sheet.numbers(cells, firsts), return_inverse=True)
-    return _Column(column.name, levels, codes[column.codes])
+    words = [n for n, cell in enumerate(cells) if not is_number(cell)]
+    if not words:
+        levels, codes = np.unique(sheet.numbers(cells, firsts), return_inverse=True)
+        return _Column(column.name, levels, codes[column.codes])
+    if "" in cells:
+        line = firsts[cells.index("")]
+        raise InputError(f"line {line} has no {column.name!r}; fill it in or remove the line")
+    if guessed and 2 * len(words) < len(cells):
+        raise InputError(
+            f"line {firsts[words[0]]} has {cells[words[0]][:40]!r} among the numbers of "
+            f"{column.name!r}; correct it, or keep it by naming the modes "
+            f"with {option('modes')}"
+        )
+    codes, levels = pd.factorize(np.array(cells, dtype=object))
+    return _Column(column.name, levels.astype(str), codes[column.codes])
 
 
 def _check_rows(indices: list[_Column], value: _Column, lines: list[int], guessed: bool) -> None:

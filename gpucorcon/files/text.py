@@ -134,7 +134,8 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, tuple[st
 
 def _separator(lines: list[str]) -> str:
     """The separator that sets the most numbers apart, which a decimal comma never does."""
-    sample = lines[:: len(lines) // 25 | 1]
+    with_digits = list(filter(re.compile(r"\d").search, lines))
+    sample = with_digits[:: len(with_digits) // 25 + 1]
 
     def numbers(separator: str) -> int:
         rows = (row for line in sample for _, row in _split([line[:400]], separator))
