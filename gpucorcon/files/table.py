@@ -191,8 +191,8 @@ def _check_rows(indices: list[_Column], value: _Column, lines: list[int], guesse
     if repeat := _repeat(indices):
         entry = ", ".join(f"{c.name} {c.levels[c.codes[repeat[0]]]}" for c in indices)
         raise InputError(
-            f"lines {lines[repeat[0]]} and {lines[repeat[1]]} both give {value.name!r} for {entry}; "
-            "remove or average the duplicates, or add a column that tells them apart"
+            f"lines {lines[repeat[0]]} and {lines[repeat[1]]} both give {value.name!r} for "
+            f"{entry}; remove or average the duplicates, or add a column that tells them apart"
         )
     for column in reversed(indices):
         rest = _without(indices, column)
