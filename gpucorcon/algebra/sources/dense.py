@@ -1,0 +1,72 @@
+"""A dense tensor held in host or GPU memory, with or without gaps."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from ...backend.arrays import Array, namespace, squared_norm
+from ...backend.contraction import contract, plan
+from ...backend.resources import in_batches
+from ..products import mttkrp, reconstruct
+from ..stacks import DenseStack, Stack, lead_mode
+from .base import Source
+
+
+class DenseSource(Source):
+    """``values`` is float64, with zeros where ``observed`` is false."""
+
+    def __init__(
+        self, values: Array, memory: int, observed: Array | None = None, norm: float | None = None
+    ) -> None:
+        super().__init__(values.shape, namespace(values), memory)
+        self.values, self.observed, self._norm = values, observed, norm
+
+    @functools.cached_property
+    def observations(self) -> int:
+        return self.entries if self.observed is None else int(self.observed.sum())
+
+    @property
+    def squared_norm(self) -> float:
+        if self._norm is None:
+            self._norm = squared_norm(self.values)
+        return self._norm
+
+    def project(self, matrices: Sequence[Array | None]) -> Array:
+        count = max((len(m) for m in matrices if m is not None), default=1)
+        rows = tuple(None if m is None else m.shape[1] for m in matrices)
+        size = max(1, self.memory // 4 // (16 * plan(self.shape, rows).largest + 1))
+
+        def some(items: slice) -> Array:
+            return contract(self.values[None], [m if m is None else m[items] for m in matrices])
+
+        parts = in_batches(some, count, size)
+        return parts[0] if len(parts) == 1 else self.xp.concatenate(parts)
+
+    def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
+        return mttkrp(self.values, loadings, mode)
+
+    def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
+        residual = reconstruct(loadings)[0]
+        residual -= self.values
+        residual *= residual
+        if self.observed is not None:
+            residual *= self.observed
+        return [mttkrp(residual, weights, mode) for mode in range(residual.ndim)]
+
+    def stack(self) -> tuple[Stack, list[int]]:
+        return self._stack
+
+    @functools.cached_property
+    def _stack(self) -> tuple[Stack, list[int]]:
+        lead = lead_mode(self.shape)
+        order = sorted(
+            range(len(self.shape)), key=lambda n: (n != lead, -abs(self.values.strides[n]))
+        )
+        observed = None if self.observed is None else self.observed.transpose(order)[None]
+        return DenseStack.of(self.values.transpose(order)[None], observed), order
+
+    def select(self, mode: int, indices: Array) -> DenseSource:
+        """Some slices of one mode."""
+        observed = None if self.observed is None else self.observed.take(indices, axis=mode)
+        return DenseSource(self.values.take(indices, axis=mode), self.memory, observed)

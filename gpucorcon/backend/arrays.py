@@ -1,0 +1,70 @@
+"""Which array library an array belongs to, and the only moves between host and device."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or CuPy array."""
+
+_DLPACK_GPU = (2, 13)  # kDLCUDA, kDLCUDAManaged
+
+
+def namespace(array: Any) -> ModuleType:
+    """``cupy`` for a CuPy array, otherwise ``numpy``."""
+    cupy = sys.modules.get("cupy")
+    return cupy if cupy is not None and isinstance(array, cupy.ndarray) else np
+
+
+def on_gpu(x: Any) -> bool:
+    """Whether ``x`` is a CuPy array or another library's tensor in GPU memory."""
+    return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPU
+
+
+def to_host(array: Any) -> np.ndarray:
+    """``array`` as a NumPy array."""
+    if on_gpu(array):
+        import cupy
+
+        return cupy.asnumpy(move(array, cupy))
+    return np.asarray(array)
+
+
+def move(array: Any, xp: ModuleType, dtype: Any = None) -> Array:
+    """``array`` in the namespace ``xp``; not copied if it is already there with that type."""
+    if xp is np:
+        return np.asarray(to_host(array), dtype=dtype)
+    if on_gpu(array) and namespace(array) is np:
+        array = xp.from_dlpack(array)
+    return xp.asarray(array, dtype=dtype)
+
+
+def transpose(stack: Array) -> Array:
+    """Each matrix of a stack transposed, as a view."""
+    return stack.swapaxes(-1, -2)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """Inner products along the last axis."""
+    return np.vecdot(a, b) if isinstance(a, np.ndarray) else (a * b).sum(axis=-1)
+
+
+def inner(a: Array, b: Array) -> Array:
+    """The inner product of each pair of items of two stacks."""
+    return dot(a.reshape(len(a), -1), b.reshape(len(b), -1))
+
+
+def squared_norm(x: Array) -> float:
+    """The sum of squares of a whole array, without a temporary of its size."""
+    flat = x.T.reshape(-1) if x.flags.f_contiguous else x.reshape(-1)
+    with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+        return float(flat @ flat)
+
+
+def per_item(values: Array, like: Array) -> Array:
+    """One value for each item of the stack ``like``, shaped to broadcast against it."""
+    return values.reshape(-1, *(1,) * (like.ndim - 1))

@@ -1,0 +1,141 @@
+"""Linear algebra on stacks of matrices, where one singular matrix never spoils the others."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .arrays import Array, dot, namespace, transpose
+from .fusion import fusable
+
+EPS = float(np.finfo(np.float64).eps)
+
+_CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
+_PANEL = 12  # rows orthonormalised by one Cholesky factorisation
+
+
+def solve(a: Array, b: Array) -> Array:
+    """Solve each ``a x = b``. A singular system gives NaN or garbage for that item alone."""
+    try:
+        return namespace(a).linalg.solve(a, b)
+    except np.linalg.LinAlgError:  # NumPy refuses the whole stack; CuPy never raises
+        singular = (np.linalg.slogdet(a)[0] == 0)[..., None, None]
+        return np.where(
+            singular, np.nan, np.linalg.solve(np.where(singular, np.eye(a.shape[-1]), a), b)
+        )
+
+
+def inverse(a: Array) -> Array:
+    """Invert each matrix, as :func:`solve` does."""
+    xp = namespace(a)
+    return solve(a, xp.broadcast_to(xp.eye(a.shape[-1]), a.shape))
+
+
+def gram(rows: Array) -> Array:
+    """The inner products of the rows of each matrix."""
+    return rows @ transpose(rows)
+
+
+def diagonal(a: Array) -> Array:
+    """The diagonal of each matrix."""
+    return a.diagonal(0, -2, -1)
+
+
+def qr(a: Array) -> tuple[Array, Array]:
+    """Thin QR of each tall matrix, by Householder reflections applied to the whole stack."""
+    xp = namespace(a)
+    columns = xp.array(transpose(a), order="C")
+    count, length = columns.shape[-2:]
+    reflectors = []
+    for k in range(count):
+        v = columns[..., k, k:].copy()
+        v[..., 0] += xp.copysign(xp.sqrt(dot(v, v)), v[..., 0])
+        size = xp.sqrt(dot(v, v) / 2)
+        reflectors.append((v / xp.where(size > 0, size, 1.0)[..., None])[..., None, :])
+        _reflect(columns[..., k:, k:], reflectors[k])
+    q = xp.zeros_like(columns) + xp.eye(count, length)
+    for k in reversed(range(count)):
+        _reflect(q[..., k:, k:], reflectors[k])
+    return transpose(q), xp.triu(transpose(columns[..., :count]))
+
+
+def _reflect(rows: Array, v: Array) -> None:
+    rows -= (rows @ transpose(v)) * v
+
+
+def svd(a: Array) -> tuple[Array, Array, Array]:
+    """Thin singular value decomposition of each matrix."""
+    xp = namespace(a)
+    if a.shape[-2] < a.shape[-1]:
+        v, s, ut = svd(transpose(a))
+        return transpose(ut), s, transpose(v)
+    if xp is not np and a.shape[-1] <= _CUPY_BATCHED_SVD < a.shape[-2]:
+        q, r = qr(a)
+        u, s, vt = xp.linalg.svd(r, full_matrices=False)
+        return q @ u, s, vt
+    u, s, vt = xp.linalg.svd(a, full_matrices=False)
+    return u, s, vt
+
+
+def reciprocal(singular_values: Array, rtol: float) -> Array:
+    """1/s, or 0 where s is at most ``rtol`` times the largest."""
+    xp = namespace(singular_values)
+    kept = singular_values > rtol * singular_values[..., :1]
+    return kept / xp.where(kept, singular_values, 1.0)
+
+
+@fusable
+def pinv(a: Array, rtol: float) -> Array:
+    """Moore-Penrose inverse of each matrix, without squaring its condition number."""
+    u, s, vt = svd(a)
+    return (transpose(vt) * reciprocal(s, rtol)[..., None, :]) @ transpose(u)
+
+
+@fusable
+def orthonormalize(rows: Array) -> Array:
+    """Gram-Schmidt on the rows of each Gaussian matrix: the Q of its transpose's QR, up to sign.
+
+    One pass loses orthogonality with the square of the condition number. Only nearly square
+    Gaussian matrices are ill-conditioned enough for that to show, and they get a second pass.
+    """
+    count, length = rows.shape[-2:]
+    q = rows.copy()
+    if 1.6 * count + 6 > length:
+        _gram_schmidt(q, shift=length * EPS)
+    _gram_schmidt(q, shift=0.0)
+    return q
+
+
+def _gram_schmidt(rows: Array, shift: float) -> None:
+    """In place, by halves, so that nearly all the work is matrix products."""
+    xp = namespace(rows)
+    count = rows.shape[-2]
+    if count > _PANEL:
+        top, bottom = rows[:, : count // 2], rows[:, count // 2 :]
+        _gram_schmidt(top, shift)
+        bottom -= (bottom @ transpose(top)) @ top
+        _gram_schmidt(bottom, shift)
+    else:
+        products = gram(rows) * (1 + shift * xp.eye(count)) if shift else gram(rows)
+        rows[...] = inverse(xp.linalg.cholesky(products)) @ rows
+
+
+def leading_vectors(matrices: Array, count: int) -> Array:
+    """The ``count`` leading left singular vectors of each matrix, as rows.
+
+    The smaller Gram matrix is several times faster than an SVD, but loses singular values below
+    1e-8 of the largest, so an SVD takes over when the last one wanted comes near that.
+    """
+    xp = namespace(matrices)
+    height, width = matrices.shape[-2:]
+    if count > width:  # more vectors than the data determines: any completion will do
+        padding = xp.zeros((len(matrices), height, count - width))
+        return leading_vectors(xp.concatenate([matrices, padding], axis=-1), count)
+    values, vectors = xp.linalg.eigh(gram(matrices if height <= width else transpose(matrices)))
+    values, vectors = values[:, ::-1][:, :count], transpose(vectors)[:, ::-1][:, :count]
+    vectors = xp.ascontiguousarray(vectors)
+    if count < height and bool((values[:, -1] <= 1e-10 * values[:, 0]).any()):
+        return xp.ascontiguousarray(transpose(svd(matrices)[0])[:, :count])
+    if height > width:
+        vectors = (vectors / xp.sqrt(values)[..., None]) @ transpose(matrices)
+        vectors = 1.5 * vectors - 0.5 * gram(vectors) @ vectors  # Newton step to orthonormal
+    return vectors

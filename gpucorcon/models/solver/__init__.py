@@ -1,0 +1,112 @@
+"""The one PARAFAC solver: a batch of fits, each from its own start and with its own end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...algebra.stacks import DenseStack, Stack
+from ...backend.arrays import Array, namespace, per_item
+from ...backend.fusion import fusable
+from .descent import Descent, descend
+from .gauss_newton import GaussNewton
+from .point import Problem, evaluate
+from .sweeps import Sweeps
+
+_CHEAP_SYSTEM = 100  # unknowns up to which a Gauss-Newton step costs about as much as a sweep
+_LARGEST_SYSTEM = 1300
+
+
+class Fits(NamedTuple):
+    """A batch of fits. The lead loadings, which come first, carry the magnitudes."""
+
+    loadings: list[Array]
+    loss: Array
+    converged: Array
+    iterations: Array
+
+    def take(self, items: Array) -> Fits:
+        return Fits([rows[items] for rows in self.loadings], *(a[items] for a in self[1:]))
+
+    def improve(self, items: Array, rivals: Fits) -> None:
+        """Replace the fits at ``items`` by those of their ``rivals`` that are clearly better."""
+        xp = namespace(self.loss)
+        better = rivals.loss < self.loss[items] - 1e-7 * xp.abs(self.loss[items])
+        for own, new in zip(
+            [*self.loadings, *self[1:]], [*rivals.loadings, *rivals[1:]], strict=True
+        ):
+            own[items] = xp.where(per_item(better, new), new, own[items])
+
+
+def fit(
+    stack: Stack,
+    start: Sequence[Array],
+    *,
+    nonnegative: Sequence[bool] = (),
+    tol: float,
+    max_iter: int,
+) -> Fits:
+    """Fit PARAFAC from ``start``, the loadings of every mode but the lead."""
+    problem = Problem(stack, tuple(nonnegative) or (False,) * len(stack.shape))
+    plain = stack.complete and not any(problem.nonnegative)
+    sweeps = min(max_iter, _sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
+    if sweeps == 0 and isinstance(stack, DenseStack):
+        tensors = stack.unfolded.reshape(-1, *stack.shape)
+        return Fits(*gauss_newton_fits(tensors, stack.squared_norms, start, tol, max_iter))
+    result = descend(
+        problem,
+        evaluate(problem, start),
+        Sweeps if sweeps else GaussNewton,
+        tol,
+        sweeps or max_iter,
+    )
+    if 0 < sweeps < max_iter and len(slow := namespace(start[0]).flatnonzero(~result.converged)):
+        remaining = replace(problem, stack=stack.take(slow))
+        more = descend(remaining, result.point.take(slow), GaussNewton, tol, max_iter - sweeps)
+        for field, values in zip(result.point, more.point, strict=True):
+            field[slow] = values
+        result.converged[slow] = more.converged
+        result.iterations[slow] += more.iterations
+    return _fits(problem, result)
+
+
+@fusable
+def gauss_newton_fits(
+    tensors: Array, squared_norms: Array, start: Sequence[Array], tol: float, max_iter: int
+) -> tuple[list[Array], Array, Array, Array]:
+    """The fields of :class:`Fits` for complete tensors, one for each start or one for all."""
+    unfolded = tensors.reshape(*tensors.shape[:2], -1)
+    problem = Problem(
+        DenseStack(unfolded, tensors.shape[1:], squared_norms), (False,) * (len(start) + 1)
+    )
+    return _fits(problem, descend(problem, evaluate(problem, start), GaussNewton, tol, max_iter))
+
+
+def working_bytes(shape: Sequence[int], rank: int) -> int:
+    """About how much memory one fit takes besides its tensor."""
+    system = min(_unknowns(shape, rank), _LARGEST_SYSTEM) ** 2
+    return 8 * (2 * system + 2 * rank * math.prod(shape) // max(shape) + 12 * rank * sum(shape))
+
+
+def _unknowns(shape: Sequence[int], rank: int) -> int:
+    return (len(shape) - 1) * rank**2
+
+
+def _sweeps_first(shape: Sequence[int], rank: int) -> int:
+    """As many sweeps as take the time of the forty or so Gauss-Newton steps they may save."""
+    unknowns = _unknowns(shape, rank)
+    if unknowns <= _CHEAP_SYSTEM:
+        return 0
+    if unknowns > _LARGEST_SYSTEM:
+        return 2**62
+    sweep = 4 * rank * math.prod(shape) + 2e6
+    return math.ceil(40 * (unknowns**3 + 400 * unknowns**2) / sweep)
+
+
+def _fits(problem: Problem, result: Descent) -> Fits:
+    point = result.point
+    return Fits(
+        [point.lead, *problem.split(point.rest)], point.loss, result.converged, result.iterations
+    )

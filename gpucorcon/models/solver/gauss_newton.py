@@ -1,0 +1,102 @@
+"""Levenberg-Marquardt steps on the rest loadings, with the lead mode projected out.
+
+Write B_n for a rest mode's loadings, G_n for their Gram matrix, H for the lead's, and W, W_n and
+W_nm for the entrywise product of all G, of all but G_n, and of all but G_n and G_m. A step S_n
+reaches the other modes only through the small matrix E_n = B_n S_n^T. So the Gauss-Newton
+equations for the descent direction g_n,
+
+    D_n S_n + K_n^T B_n = g_n,      D_n = H∘W_n + damping,
+    K_n = sum over m ≠ n of H∘W_nm∘E_m^T  -  W_n∘(W^-1 (sum over m of W_m∘E_m) H),
+
+reduce, when multiplied by B_n, to E_n D_n + G_n K_n = B_n g_n^T: a system of (N - 1) R^2
+unknowns however long the modes are.
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from ...algebra.products import hadamard
+from ...backend.arrays import Array, inner, namespace, transpose
+from ...backend.linalg import diagonal, gram, inverse, solve
+from .point import RIDGE, Point, Problem
+
+FIRST_DAMPING = 1e-3
+LEAST_DAMPING = 1e-13
+
+
+class GaussNewton(NamedTuple):
+    """Each fit's damping, and the gain its last step promised."""
+
+    damping: Array
+    promised: Array
+
+    @classmethod
+    def begin(cls, point: Point) -> GaussNewton:
+        xp = namespace(point.loss)
+        return cls(xp.full(len(point.loss), FIRST_DAMPING), xp.zeros(len(point.loss)))
+
+    def propose(self, problem: Problem, point: Point) -> tuple[Array, GaussNewton]:
+        xp = namespace(point.lead)
+        rest = problem.split(point.rest)
+        modes, eye = range(len(rest)), xp.eye(point.lead.shape[1])
+        h = gram(point.lead)
+        others = xp.stack([_product(point.grams, n) for n in modes], axis=1)
+        blocks = h[:, None] * others
+        equations = problem.stack.rest_equations(point.lead)
+        descent = [equations(rest, n)[0] - blocks[:, n] @ rest[n] for n in modes]
+
+        energy = diagonal(h)
+        penalty = self.damping[:, None] * (energy + 1e-12 * energy.max(axis=1, keepdims=True))
+        blocks = blocks + (penalty[..., None] * eye)[:, None]
+        sides = xp.stack([rest[n] @ transpose(descent[n]) for n in modes], axis=1)
+        coupling = _coupling(point.grams, others, h, blocks, sides)
+        inverses = inverse(blocks)
+        steps = [inverses[:, n] @ (descent[n] - transpose(coupling[:, n]) @ rest[n]) for n in modes]
+        step = xp.concatenate(steps, axis=-1)
+        promised = inner(step, xp.concatenate(descent, axis=-1) + penalty[..., None] * step)
+        return point.rest + step, self._replace(promised=promised)
+
+    def review(self, gain: Array, accepted: Array, negligible: Array) -> tuple[Array, GaussNewton]:
+        """Which fits have converged, and the damping for the next step (Nielsen's rule)."""
+        xp = namespace(gain)
+        quality = xp.clip(gain / self.promised, 0.0, 1.0)
+        factor = xp.where(accepted, xp.fmax(0.2, 1 - (2 * quality - 1) ** 3), 6.0)
+        damping = xp.maximum(self.damping * factor, LEAST_DAMPING)
+        return xp.abs(self.promised) <= negligible, self._replace(damping=damping)
+
+
+def _product(grams: Array, *skipped: int) -> Array:
+    """The entrywise product of the Gram matrices of all modes but ``skipped``."""
+    kept = [grams[:, n] for n in range(grams.shape[1]) if n not in skipped]
+    return hadamard(kept) if kept else 1.0
+
+
+def _coupling(grams: Array, others: Array, h: Array, blocks: Array, sides: Array) -> Array:
+    """Solve the reduced system for every E_n and return every K_n."""
+    xp = namespace(grams)
+    batch, modes, rank, _ = grams.shape
+    size = modes * rank * rank
+    w_inverse = inverse(grams[:, 0] * others[:, 0] + RIDGE * xp.eye(rank))
+    pairs = list(itertools.permutations(range(modes), 2))
+    cross = [h * _product(grams, n, m) for n, m in pairs]
+
+    # Equation (n, i, r), unknown E_m[q, s]. The dense term is a product over one more index p.
+    left = grams[:, :, :, None, :] * others[:, :, None, :, :]
+    right = w_inverse[:, :, None, :, None] * others[:, None]
+    system = left.reshape(batch, size, rank) @ right.reshape(batch, rank, size)
+    system = system.reshape(batch, modes * rank, rank, size)
+    system *= xp.tile(-h, modes * rank)[:, None]
+    system = system.reshape(batch, modes, rank, rank, modes, rank, rank)
+    index = xp.arange(rank)
+    for n in range(modes):
+        system[:, n, index, :, n, index, :] += blocks[None, :, n]
+    for (n, m), weight in zip(pairs, cross, strict=True):
+        system[:, n, :, index, m, index, :] += weight.swapaxes(0, 1)[:, :, None] * grams[None, :, n]
+
+    e = solve(system.reshape(batch, size, size), sides.reshape(batch, size, 1)).reshape(sides.shape)
+    coupling = others * -(w_inverse @ (others * e).sum(axis=1) @ h)[:, None]
+    for (n, m), weight in zip(pairs, cross, strict=True):
+        coupling[:, n] += weight * transpose(e[:, m])
+    return coupling

@@ -1,0 +1,117 @@
+"""A point of the search: the rest loadings, with the lead mode solved exactly for them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...algebra.products import hadamard, unit
+from ...algebra.stacks import Equations, Stack
+from ...backend.arrays import Array, inner, namespace, per_item, transpose
+from ...backend.linalg import diagonal, gram, inverse, solve
+
+RIDGE = 1e-14
+"""Added to the diagonal of each Gram matrix, relative to it, so that none is singular."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The tensors to fit, and which of their modes, lead first, are non-negative."""
+
+    stack: Stack
+    nonnegative: tuple[bool, ...]
+
+    def split(self, rest: Array) -> list[Array]:
+        """Each mode's loadings, as views of the array that holds them end to end."""
+        edges = [0, *itertools.accumulate(self.stack.shape[1:])]
+        return [rest[..., start:stop] for start, stop in itertools.pairwise(edges)]
+
+
+class Point(NamedTuple):
+    """Every field has one item for each fit."""
+
+    rest: Array
+    """Unit-length loadings of all modes but the lead, end to end."""
+    grams: Array
+    """Their Gram matrices: (batch, mode, rank, rank)."""
+    lead: Array
+    """The best lead loadings, which carry each component's magnitude."""
+    loss: Array
+
+    def take(self, items: Array) -> Point:
+        return Point(*(field[items] for field in self))
+
+    def where(self, keep: Array, other: Point) -> Point:
+        """This point for the fits in ``keep`` and ``other`` for the remainder."""
+        xp = namespace(keep)
+        return Point(*(xp.where(per_item(keep, a), a, b) for a, b in zip(self, other, strict=True)))
+
+
+def evaluate(problem: Problem, rest: Sequence[Array], lead: Array | None = None) -> Point:
+    """Solve the lead mode for ``rest`` (variable projection), near ``lead`` if that is given."""
+    xp = namespace(rest[0])
+    rest = [unit(rows) for rows in rest]
+    grams = [gram(rows) for rows in rest]
+    equations = problem.stack.lead_equations(rest)
+    shared = hadamard(grams)
+    lead = solve_mode(equations, shared, problem.nonnegative[0], lead)
+    # Unlike |x|^2 - lead . sides, this form is right to second order in the error of the solve.
+    fitted = inner(lead, 2 * equations[0] - _apply_gram(equations, shared, lead))
+    loss = problem.stack.squared_norms - fitted
+    return Point(xp.concatenate(rest, axis=-1), xp.stack(grams, axis=1), lead, loss)
+
+
+def _apply_gram(equations: Equations, shared: Array, rows: Array) -> Array:
+    """The left-hand side of the normal equations at ``rows``."""
+    if equations[1] is None:
+        return shared @ rows
+    return transpose((equations[1] @ transpose(rows)[..., None])[..., 0])
+
+
+def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Array | None) -> Array:
+    """One mode's least-squares loadings. ``shared`` is the Gram matrix of complete data."""
+    xp = namespace(shared)
+    sides, grams = equations
+    scale = diagonal(shared)
+    ridge = (RIDGE * scale + (scale == 0))[..., None] * xp.eye(shared.shape[-1])
+    if grams is None and not nonnegative:
+        return inverse(shared + ridge) @ sides
+    grams = (shared + ridge)[:, None] if grams is None else grams + ridge[:, None]
+    if nonnegative:
+        rows = _nonnegative_solve(
+            grams, transpose(sides), transpose(sides if near is None else near) > 0
+        )
+    else:
+        rows = solve(grams, transpose(sides)[..., None])[..., 0]
+    return xp.ascontiguousarray(transpose(rows))
+
+
+def _nonnegative_solve(grams: Array, sides: Array, free: Array) -> Array:
+    """Non-negative least squares for every index at once, from a guess at the positive set.
+
+    Block principal pivoting: swap all variables that break the optimality conditions, and after
+    a few rounds only the last of them, which cannot cycle.
+    """
+    xp = namespace(sides)
+    batch, length, rank = sides.shape
+    eye = xp.eye(rank)
+    grams = xp.broadcast_to(grams, (batch, length, rank, rank)).reshape(-1, rank, rank)
+    sides, free = sides.reshape(-1, rank), free.reshape(-1, rank)
+    solution = xp.zeros(sides.shape)
+    todo = xp.arange(len(sides))
+    for attempt in range(5 + 5 * rank):
+        system = xp.where(free[:, :, None] & free[:, None, :], grams, eye)
+        values = solve(system, (sides * free)[..., None])
+        solution[todo] = values[..., 0]
+        pull = sides - (grams @ values)[..., 0]
+        wrong = xp.where(free, values[..., 0] < 0, pull > 1e-12 * xp.abs(sides))
+        again = xp.flatnonzero(wrong.any(axis=1))
+        if not len(again):
+            break
+        todo, grams, sides, free, wrong = (a[again] for a in (todo, grams, sides, free, wrong))
+        if attempt >= 5:
+            wrong &= wrong.cumsum(axis=1) == wrong.sum(axis=1, keepdims=True)
+        free = free ^ wrong
+    return xp.maximum(solution, 0.0).reshape(batch, length, rank)

@@ -1,0 +1,79 @@
+"""Alternating least squares with Anderson acceleration.
+
+Exact for gaps and non-negativity, and cheap at any rank, where Gauss-Newton steps are neither.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ...algebra.products import hadamard, lengths, without
+from ...backend.arrays import Array, dot, namespace, transpose
+from ...backend.linalg import diagonal, gram, solve
+from .point import Point, Problem, solve_mode
+
+HISTORY = 8
+
+
+class Sweeps(NamedTuple):
+    """Each fit's latest sweeps: where they ended and how far they moved, newest first."""
+
+    ends: Array
+    moves: Array
+    known: Array
+    """How many of them are valid. With none, the next proposal is a plain sweep."""
+    quiet: Array
+    """Steps in a row with a negligible gain."""
+
+    @classmethod
+    def begin(cls, point: Point) -> Sweeps:
+        xp = namespace(point.rest)
+        batch = len(point.rest)
+        empty = xp.zeros((batch, HISTORY, point.rest[0].size))
+        return cls(empty, empty, xp.zeros(batch, dtype=int), xp.zeros(batch, dtype=int))
+
+    def propose(self, problem: Problem, point: Point) -> tuple[Array, Sweeps]:
+        xp = namespace(point.rest)
+        batch = len(point.rest)
+        end = _sweep(problem, point).reshape(batch, 1, -1)
+        move = end - point.rest.reshape(end.shape)
+        valid = (xp.arange(HISTORY) < self.known[:, None])[..., None]
+        changes = (move - self.moves) * valid
+        products = gram(changes)
+        scale = diagonal(products)
+        products = products + (1e-6 * scale + (scale == 0))[..., None] * xp.eye(HISTORY)
+        weights = solve(products, changes @ transpose(move))
+        jump = -(transpose(weights) @ (end - self.ends))
+        # Along a curved valley the secant model can point back up it; go the other way then.
+        jump *= xp.where(dot(jump + move, move) < 0, -1.0, 1.0)[..., None]
+        proposal = (end + jump).reshape(point.rest.shape)
+        for rows, nonnegative in zip(problem.split(proposal), problem.nonnegative[1:], strict=True):
+            if nonnegative:
+                xp.maximum(rows, 0.0, out=rows)
+        return proposal, self._replace(
+            ends=xp.concatenate([end, self.ends[:, :-1]], axis=1),
+            moves=xp.concatenate([move, self.moves[:, :-1]], axis=1),
+        )
+
+    def review(self, gain: Array, accepted: Array, negligible: Array) -> tuple[Array, Sweeps]:
+        """Which fits have converged. A rejected proposal clears that fit's history."""
+        xp = namespace(gain)
+        small = ~(gain > negligible)
+        quiet = xp.where(small, self.quiet + (accepted | (self.known == 0)), 0)
+        return quiet >= 3, self._replace(known=(self.known + 1) * accepted, quiet=quiet)
+
+
+def _sweep(problem: Problem, point: Point) -> Array:
+    """Solve each rest mode in turn. A component that drops to zero keeps its old direction."""
+    xp = namespace(point.rest)
+    rest = problem.split(point.rest)
+    current, grams = list(rest), [point.grams[:, n] for n in range(len(rest))]
+    h = gram(point.lead)
+    equations = problem.stack.rest_equations(point.lead)
+    for n, nonnegative in enumerate(problem.nonnegative[1:]):
+        shared = hadamard([h, *without(grams, n)])
+        current[n] = solve_mode(equations(current, n), shared, nonnegative, rest[n])
+        grams[n] = gram(current[n])
+        size = lengths(current[n])[..., None]
+        rest[n] = xp.where(size > 0, current[n] / size, rest[n])
+    return xp.concatenate(rest, axis=-1)
