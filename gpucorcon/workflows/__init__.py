@@ -1,0 +1,1 @@
+"""The two workflows: the compression study and rank selection."""
