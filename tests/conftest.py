@@ -1,4 +1,6 @@
+import importlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,3 +24,36 @@ def data_dir():
     if not (folder / "sugar.mat").exists():
         pytest.skip("GPUCORCON_DATA does not name a folder with the real data")
     return folder
+
+
+@pytest.fixture
+def standin(monkeypatch):
+    """A strict NumPy-backed module installed as ``cupy``; ``standin.control`` steers it."""
+    from gpu.standin import create
+
+    from gpucorcon.backend.choice import gpu_status
+
+    module = create()
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    monkeypatch.setitem(sys.modules, "cupyx", None)  # Dask would import it over the stand-in
+    gpu_status.cache_clear()
+    yield module
+    gpu_status.cache_clear()
+
+
+@pytest.fixture(params=["numpy", "standin", "cupy"])
+def backend(request):
+    """The value for ``backend=``: NumPy, the stand-in for CuPy, and a real GPU if there is one."""
+    from gpucorcon.backend.choice import gpu_status
+
+    if request.param == "standin":
+        request.getfixturevalue("standin")
+    elif request.param == "cupy" and not gpu_status().usable:
+        pytest.skip("no usable GPU")
+    return "numpy" if request.param == "numpy" else "cupy"
+
+
+@pytest.fixture
+def xp(backend):
+    """The array namespace that goes with ``backend``."""
+    return importlib.import_module(backend)
