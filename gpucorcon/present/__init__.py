@@ -1,0 +1,1 @@
+"""Tables, figures, reports and files made from results. Nothing here computes on a tensor."""
