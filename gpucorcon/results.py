@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .models.compression import Ratio
 from .present import evidence, study_file, study_table
+from .present.evidence import PlotKind
 from .present.output import PathLike
 from .workflows.records import SelectionRecord, StudyRecord
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
-
-PlotKind = Literal["scores", "core", "loadings", "samples"]
 
 
 class Study(StudyRecord):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import textwrap
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ..errors import InputError
 from ..labels import Axis
 from ..workflows.records import Evidence, SelectionRecord
-from .text import number, shape_text, share, table
+from .text import csv, number, shape_text, share, table
+
+PlotKind = Literal["scores", "core", "loadings", "samples"]
+PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
 CANNOT_FAIL = "* The core has no spare entries, so any converged fit scores 100."
 
@@ -43,6 +46,11 @@ def rows(selection: SelectionRecord) -> list[dict[str, Any]]:
         }
         for item in selection.evidence
     ]
+
+
+def as_csv(selection: SelectionRecord) -> str:
+    ranks = rows(selection)
+    return csv(ranks[0], (row.values() for row in ranks))
 
 
 def line(item: Evidence) -> dict[str, str]:
@@ -85,6 +93,13 @@ def text(selection: SelectionRecord) -> str:
     sentences += [f"Caution: {caution}" for caution in selection.cautions]
     ending = "\n".join(textwrap.fill(s, 100, subsequent_indent="  ") for s in sentences)
     return f"{heading}\n\n{body}\n\n{ending}"
+
+
+def plots(selection: SelectionRecord) -> tuple[PlotKind, ...]:
+    """The kinds of plot that this selection has something for."""
+    if selection.rank == 0:
+        return ("scores",)
+    return tuple(kind for kind in PLOTS if kind != "samples" or selection.leverage is not None)
 
 
 def at_rank(selection: SelectionRecord, rank: int | None = None) -> Evidence:

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..models.compression import Ratio
 from ..workflows.records import Cell, StudyRecord
-from .text import number, ratio_text, shape_text, share, table
+from .text import csv, number, ratio_text, shape_text, share, table
 
 TOO_FAR = "too far"
 CANNOT_FAIL = "cannot fail"
@@ -98,6 +98,16 @@ def _row(study: StudyRecord, cell: Cell) -> dict[str, Any]:
         "too_far": cell.too_far,
         "cannot_fail": not cell.informative,
     }
+
+
+def as_csv(study: StudyRecord) -> str:
+    """The summary, with ratios and shapes as the command line writes them."""
+    cells = rows(study)
+    for row in cells:
+        row["shape"] = shape_text(row["shape"])
+        if isinstance(row["ratio"], tuple):
+            row["ratio"] = ":".join(map(str, row["ratio"])).lower()
+    return csv(cells[0], (row.values() for row in cells))
 
 
 def text(study: StudyRecord) -> str:

@@ -1,9 +1,11 @@
-"""Numbers, shapes and tables as ASCII text, and results as plain JSON values."""
+"""Numbers, shapes and tables as text, and results as CSV or plain JSON values."""
 
 from __future__ import annotations
 
+import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from csv import writer
 from typing import Any
 
 import numpy as np
@@ -33,10 +35,10 @@ def ratio_text(ratio: Ratio) -> str:
     """A ratio in percent, with a dash for each mode that is left alone.
 
     >>> ratio_text(0.08), ratio_text((0.5, 0.125, None))
-    ('8%', '50%,12.5%,-')
+    ('8%', '50%:12.5%:-')
     """
     parts = ratio if isinstance(ratio, tuple) else (ratio,)
-    return ",".join("-" if part is None else f"{100 * part:g}%" for part in parts)
+    return ":".join("-" if part is None else f"{100 * part:g}%" for part in parts)
 
 
 def table(rows: Sequence[Mapping[str, str]], left: Sequence[str] = ()) -> str:
@@ -50,6 +52,14 @@ def table(rows: Sequence[Mapping[str, str]], left: Sequence[str] = ()) -> str:
         ).rstrip()
         for line in lines
     )
+
+
+def csv(heading: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
+    """A table as CSV, in which NaN is an empty cell."""
+    text = io.StringIO()
+    writer(text).writerows(jsonable(list(row)) for row in (heading, *rows))
+    content = text.getvalue()
+    return content if content.isascii() else f"\ufeff{content}"  # how Excel recognises UTF-8
 
 
 def jsonable(value: Any) -> Any:
