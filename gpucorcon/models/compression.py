@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from ..algebra.sources import Source
-from ..backend.arrays import Array
+from ..backend.arrays import Array, move
 from ..backend.linalg import orthonormalize
 from ..backend.random import normal
 from . import tucker
@@ -30,7 +29,9 @@ SHORT_MODE = 16
 
 def rows_for(shape: Sequence[int], ratio: Ratio) -> Rows:
     """One number applies to every mode longer than 16; a tuple gives each mode its own."""
-    ratios = ratio if isinstance(ratio, tuple) else [ratio if n > SHORT_MODE else None for n in shape]
+    ratios = (
+        ratio if isinstance(ratio, tuple) else [ratio if n > SHORT_MODE else None for n in shape]
+    )
     pairs = zip(shape, ratios, strict=True)
     return tuple(None if r is None else max(1, math.floor(n * r + 0.5 + 1e-9)) for n, r in pairs)
 
@@ -43,6 +44,8 @@ class Scheme:
     rows: Rows
     method: str
     seed: int
+    stream: str
+    """The backend whose generator draws the matrices, wherever they are then used."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,16 +59,17 @@ class Scheme:
     def matrix_entries(self) -> int:
         return sum(old * (new or 0) for old, new in zip(self.original, self.rows, strict=True))
 
-    def block(self, xp: ModuleType) -> int:
+    @property
+    def block(self) -> int:
         """Samples drawn from one random stream. Changing this changes what a seed gives."""
         if self.method not in RANDOM_METHODS:
-            return 1
-        entries, most = (2**17, 50) if xp is np else (2**24, 250)
+            return TUCKER_SAMPLES
+        entries, most = (2**17, 50) if self.stream == "numpy" else (2**24, 250)
         return max(1, min(most, entries // max(1, self.matrix_entries)))
 
     def draw(self, source: Source, start: int, stop: int) -> list[Array | None]:
         """The matrices of samples ``start`` to ``stop``: a stack for each compressed mode."""
-        xp, size = source.xp, self.block(source.xp)
+        xp, size = source.xp, self.block
         first = start // size
         blocks = [self._block(source, index) for index in range(first, -(-stop // size))]
         wanted = slice(start - first * size, stop - first * size)
@@ -81,11 +85,12 @@ class Scheme:
     def _block(self, source: Source, index: int) -> Sequence[Array | None]:
         key = (*self.key, index)
         if self.method == "tucker":
-            return tucker.hooi(source, tucker.random_bases(source, self.rows, self.seed, key)).bases
+            starts = tucker.random_bases(source, self.rows, self.seed, key, self.block)
+            return tucker.hooi(source, starts).bases
         if self.method == "randomized":
-            return tucker.randomized(source, self.rows, self.seed, key).bases
-        count = self.block(source.xp)
+            return tucker.randomized(source, self.rows, self.seed, key, self.block).bases
+        xp = np if self.stream == "numpy" else source.xp
         return [
-            None if new is None else normal(source.xp, self.seed, (*key, n), (count, new, old))
+            new and move(normal(xp, self.seed, (*key, n), (self.block, new, old)), source.xp)
             for n, (old, new) in enumerate(zip(self.original, self.rows, strict=True))
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -52,6 +53,12 @@ class Source(ABC):
     @abstractmethod
     def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
         """For each mode, :meth:`mttkrp` of one model's squared residuals with ``weights``."""
+
+    def on(self, xp: ModuleType) -> Source:
+        """The same tensor, contracted on another backend."""
+        moved = copy.copy(self)
+        moved.xp = xp
+        return moved
 
     def stack(self) -> tuple[Stack, list[int]]:
         """The solver's view of the tensor, and its order of the modes."""

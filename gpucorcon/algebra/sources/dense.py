@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from types import ModuleType
 
-from ...backend.arrays import Array, namespace, squared_norm
+from ...backend.arrays import Array, move, namespace, squared_norm
 from ...backend.contraction import contract, plan
 from ...backend.resources import in_batches
 from ..products import mttkrp, reconstruct
@@ -53,6 +54,10 @@ class DenseSource(Source):
         if self.observed is not None:
             residual *= self.observed
         return [mttkrp(residual, weights, mode) for mode in range(residual.ndim)]
+
+    def on(self, xp: ModuleType) -> DenseSource:
+        observed = None if self.observed is None else move(self.observed, xp)
+        return DenseSource(move(self.values, xp), self.memory, observed, self._norm)
 
     def stack(self) -> tuple[Stack, list[int]]:
         return self._stack

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import mmap
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -114,12 +115,32 @@ def read(data: Any, window: Any) -> np.ndarray:
     )
 
 
+class _Remap(tuple[Any, ...]):
+    """Arguments that unpickle as a ``numpy.memmap``."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.memmap, tuple(self)
+
+
 class StreamedSource(_BlockSource):
     """Anything that can be sliced: a memory map, HDF5, Zarr, or an array too large for the GPU."""
 
     def __init__(self, data: Any, xp: ModuleType, memory: int) -> None:
         super().__init__(data.shape, xp, memory)
         self.data = data
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers map a memory-mapped file themselves rather than being sent its contents."""
+        data = self.data
+        if isinstance(data, np.memmap) and isinstance(data.base, mmap.mmap) and data.mode != "c":
+            order = "F" if np.isfortran(data) else "C"
+            data = _Remap((data.filename, data.dtype, "r", data.offset, data.shape, order))
+        return {**vars(self), "data": data}
+
+    def on(self, xp: ModuleType) -> StreamedSource:
+        moved = StreamedSource(self.data, xp, self.memory)
+        moved._norm = self._norm
+        return moved
 
     def windows(self) -> list[Window]:
         """Blocks of whole storage chunks, grown along the fastest axes first."""

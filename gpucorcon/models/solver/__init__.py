@@ -13,7 +13,7 @@ from ...backend.fusion import fusable
 from .descent import Descent, descend
 from .gauss_newton import GaussNewton
 from .point import Problem, evaluate
-from .sweeps import Sweeps
+from .sweeps import HISTORY, Sweeps
 
 _CHEAP_SYSTEM = 100  # unknowns up to which a Gauss-Newton step costs about as much as a sweep
 _LARGEST_SYSTEM = 1300
@@ -29,6 +29,16 @@ class Fits(NamedTuple):
 
     def take(self, items: Array) -> Fits:
         return Fits([rows[items] for rows in self.loadings], *(a[items] for a in self[1:]))
+
+    @staticmethod
+    def join(parts: Sequence[Fits]) -> Fits:
+        """Several batches as one."""
+        xp = namespace(parts[0].loss)
+        loadings, *others = zip(*parts, strict=True)
+        return Fits(
+            [xp.concatenate(mode) for mode in zip(*loadings, strict=True)],
+            *map(xp.concatenate, others),
+        )
 
     def improve(self, items: Array, rivals: Fits) -> None:
         """Replace the fits at ``items`` by those of their ``rivals`` that are clearly better."""
@@ -84,10 +94,12 @@ def gauss_newton_fits(
     return _fits(problem, descend(problem, evaluate(problem, start), GaussNewton, tol, max_iter))
 
 
-def working_bytes(shape: Sequence[int], rank: int) -> int:
+def working_bytes(shape: Sequence[int], rank: int, dense: bool = True) -> int:
     """About how much memory one fit takes besides its tensor."""
     system = min(_unknowns(shape, rank), _LARGEST_SYSTEM) ** 2
-    return 8 * (2 * system + 2 * rank * math.prod(shape) // max(shape) + 12 * rank * sum(shape))
+    partial = rank * math.prod(shape) // max(shape) if dense else 0
+    history = 0 if dense and _unknowns(shape, rank) <= _CHEAP_SYSTEM else 5 * HISTORY
+    return 8 * (2 * system + 2 * partial + (8 + history) * rank * sum(shape))
 
 
 def _unknowns(shape: Sequence[int], rank: int) -> int:

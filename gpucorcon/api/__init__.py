@@ -1,0 +1,1 @@
+"""The public calls. Input is checked here, once, and trusted below."""

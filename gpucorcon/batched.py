@@ -1,0 +1,149 @@
+"""The mode product, pseudoinverse, fit and score for stacks, whose first axis is the batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .algebra.stacks import DenseStack
+from .api import options
+from .api.decompositions import model_loadings, require_finite
+from .api.options import Nonnegative, Rng
+from .api.products import multiply, operands
+from .api.tensors import Input
+from .backend import linalg
+from .backend.arrays import Array, namespace
+from .backend.choice import BackendName
+from .backend.resources import batch_size, cores, parallel_map
+from .errors import InputError
+from .models import components, consistency, solver, stack_fits
+from .models.consistency import Denominator
+from .models.parafac import MAX_ITER, TOL
+
+__all__ = ["CPStack", "corcondia", "mode_product", "parafac", "pinv"]
+
+
+@dataclass(frozen=True, eq=False)
+class CPStack:
+    """The fields of a :class:`~gpucorcon.CPModel`, each with a leading batch axis."""
+
+    weights: Array = field(repr=False)
+    factors: list[Array] = field(repr=False)
+    explained: Array
+    converged: Array
+    degenerate: Array
+    iterations: Array
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.weights, self.factors))
+
+
+def _finite(given: Input, backend: str, work_per_entry: float) -> Array:
+    xp = given.backend(backend, work_per_entry)
+    stack = given.array(xp)
+    bad = xp.flatnonzero(~xp.isfinite(stack).reshape(len(stack), -1).all(axis=1))
+    if len(bad):
+        raise InputError(
+            f"item {int(bad[0])} of the stack holds NaN or infinite values: drop it, or pass it alone to the call for one tensor"
+        )
+    return stack
+
+
+def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName = "auto") -> Array:
+    """Multiply ``mode`` of each tensor by its matrix. Either stack may have length one.
+
+    >>> mode_product(np.ones((1, 4, 5, 6)), np.ones((100, 2, 5)), 1).shape
+    (100, 4, 2, 6)
+    """
+    first, second = operands(Input.of(tensors, 2), Input.of(matrices, 3), backend)
+    if len({len(first), len(second)} - {1}) > 1:
+        raise InputError(
+            f"there are {len(first)} tensors and {len(second)} matrices: give as many of each, or one"
+        )
+    return multiply(first, second, mode)
+
+
+def pinv(matrices: Any, *, backend: BackendName = "auto") -> Array:
+    """The pseudoinverse of each matrix, in float64.
+
+    Singular values below the longer side times the precision of the input's type count as zero.
+    """
+    given = Input.of(matrices, 3)
+    eps = np.finfo(given.data.dtype if given.data.dtype.kind == "f" else np.float64).eps
+    stack = _finite(given, backend, 20 * min(given.shape[-2:]))
+    inverses = linalg.pinv(
+        stack.reshape(-1, *stack.shape[-2:]), max(float(eps), linalg.EPS) * max(stack.shape[-2:])
+    )
+    return inverses.reshape(*stack.shape[:-2], *inverses.shape[1:])
+
+
+def parafac(
+    tensors: Any,
+    rank: int,
+    *,
+    starts: int = 5,
+    nonnegative: Nonnegative = False,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    rng: Rng = None,
+    backend: BackendName = "auto",
+) -> CPStack:
+    """The best of ``starts`` PARAFAC fits for each tensor."""
+    given = Input.of(tensors, 4)
+    shape = given.shape[1:]
+    rank, starts, seed = (
+        options.rank(rank, shape),
+        options.whole(starts, "starts"),
+        options.seed_of(rng),
+    )
+    constrained = options.nonnegative(nonnegative, len(shape))
+    tol, max_iter = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
+    order = stack_fits.lead_first(shape)
+    stack = DenseStack.of(
+        _finite(given, backend, 200 * rank * starts).transpose(0, *(n + 1 for n in order))
+    )
+    xp, count = namespace(stack.unfolded), given.shape[0]
+    threads = cores() if xp is np else 1
+    size = min(
+        batch_size(xp, starts * (8 * math.prod(shape) + solver.working_bytes(shape, rank))),
+        -(-count // threads),
+    )
+
+    def some(first: int) -> solver.Fits:
+        part = stack.take(xp.arange(first, min(first + size, count)))
+        return stack_fits.from_random(
+            part,
+            rank,
+            starts,
+            seed,
+            nonnegative=[constrained[n] for n in order],
+            tol=tol,
+            max_iter=max_iter,
+        )
+
+    fits = solver.Fits.join(list(parallel_map(some, range(0, count, size), min(threads, count))))
+    loadings = [fits.loadings[order.index(n)] for n in range(len(shape))]
+    norms = stack.squared_norms + (stack.squared_norms == 0)
+    return CPStack(
+        *components.standard_form(loadings, constrained),
+        explained=100 * (1 - xp.maximum(fits.loss, 0.0) / norms),
+        converged=fits.converged,
+        degenerate=components.degenerate(loadings),
+        iterations=fits.iterations,
+    )
+
+
+def corcondia(
+    tensors: Any, models: Any, *, denominator: Denominator = "rank", backend: BackendName = "auto"
+) -> Array:
+    """The score of each tensor's model. ``models`` is ``(weights, factors)``, each a stack."""
+    given = Input.of(tensors, 4)
+    stack = _finite(given, backend, 0)
+    loadings = model_loadings(models, stack.shape[1:], namespace(stack), stack.shape[:1])
+    require_finite(loadings)
+    short = consistency.short_modes(stack.shape[1:], loadings[0].shape[1])
+    return consistency.scores(stack, loadings, short, options.denominator(denominator))

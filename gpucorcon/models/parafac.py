@@ -1,0 +1,223 @@
+"""PARAFAC of the user's tensor: many starts on a small Tucker core, then the best on the whole."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..algebra.sources import DenseSource, Source
+from ..backend.arrays import Array, to_host, transpose
+from ..backend.random import starting_values
+from ..backend.resources import in_batches
+from ..labels import Axis
+from . import components, consistency, solver, tucker
+from .results import CPModel
+from .solver import Fits
+
+STARTS = 10
+TOL = 1e-9
+MAX_ITER = 2000
+
+LARGE = 2**26
+"""Stored entries from which the workflows ration passes and leave their fits on the core."""
+
+_CORE, _STARTS, _POSITIVE = (100,), 101, 102  # keys of the random streams
+_CORE_STEPS = 150
+_HEAT_STEPS = 40
+_FINALISTS = 3
+_SAME = 0.95
+
+
+class Best(NamedTuple):
+    """The winning fit, as a batch of one in the tensor's own order of modes."""
+
+    loadings: list[Array]
+    loss: float
+    converged: bool
+    iterations: int
+    agreement: float
+    """The share of starts that found the same components."""
+
+
+def fit_from(
+    source: Source, starts: Sequence[Array], nonnegative: Sequence[bool], tol: float, max_iter: int
+) -> Fits:
+    """Fit one tensor from a batch of loadings, given and returned in its own order of modes."""
+    stack, order = source.stack()
+    constrained = [nonnegative[n] for n in order] if nonnegative else ()
+
+    def some(items: slice) -> Fits:
+        rest = [starts[n][items] for n in order[1:]]
+        return solver.fit(stack, rest, nonnegative=constrained, tol=tol, max_iter=max_iter)
+
+    each = solver.working_bytes(source.shape, starts[0].shape[1], isinstance(source, DenseSource))
+    source.require(each, "one PARAFAC fit", "use a lower rank")
+    fits = Fits.join(in_batches(some, len(starts[0]), max(1, source.memory // 2 // each)))
+    return fits._replace(loadings=[fits.loadings[order.index(n)] for n in range(len(order))])
+
+
+@dataclass
+class Fitter:
+    """Fits one tensor at any rank. A rank's result does not depend on what else is fitted.
+
+    With ``scan``, ranks share cores of a few fixed widths; otherwise each has one of its own.
+    """
+
+    source: Source
+    seed: int
+    starts: int = STARTS
+    nonnegative: tuple[bool, ...] = ()
+    tol: float = TOL
+    max_iter: int = MAX_ITER
+    scan: bool = True
+    _cores: dict[int, tucker.Tucker] = field(default_factory=dict)
+
+    @property
+    def plain(self) -> bool:
+        return self.source.complete and not any(self.nonnegative)
+
+    @property
+    def stays_on_core(self) -> bool:
+        return self.plain and self.scan and self.source.entries > LARGE
+
+    def core(self, rank: int) -> tucker.Tucker:
+        """A Tucker model at least a few columns wider than ``rank``."""
+        width = rank + tucker.OVERSAMPLING
+        if self.scan:
+            first = max(8, 28 - 4 * len(self.source.shape))
+            width = first * 2 ** max(0, math.ceil(math.log2(width / first)))
+        if width not in self._cores:
+            ranks = [min(width, length) for length in self.source.shape]
+            self._cores[width] = tucker.sketch(self._filled, ranks, self.seed, _CORE)
+        return self._cores[width]
+
+    @functools.cached_property
+    def _filled(self) -> Source:
+        """The tensor, with any gaps filled well enough to find starts from."""
+        if not isinstance(self.source, DenseSource) or self.source.complete:
+            return self.source
+        return tucker.with_gaps(self.source, [min(n, 4) for n in self.source.shape], max_iter=5)[1]
+
+    def fit(self, rank: int, also: Sequence[Array] | None = None) -> Best:
+        """The best fit from all the starts, and from the loadings ``also`` if given."""
+        xp = self.source.xp
+        if self.plain:
+            heats = self._on_core(rank, self.starts)
+        else:
+            heats = fit_from(
+                self.source,
+                self._constrained_starts(rank),
+                self.nonnegative,
+                self.tol,
+                min(_HEAT_STEPS, self.max_iter),
+            )
+        final = heats.take(xp.asarray(_finalists(heats, self.source.squared_norm, self.plain)))
+        if not self.stays_on_core:
+            starts = (
+                final.loadings
+                if also is None
+                else [xp.concatenate(pair) for pair in zip(final.loadings, also, strict=True)]
+            )
+            final = fit_from(self.source, starts, self.nonnegative, self.tol, self.max_iter)
+        best = final.take(final.loss.argmin()[None])
+        agreement = (components.likeness(heats.loadings, best.loadings) > _SAME).mean()
+        return Best(
+            best.loadings,
+            max(float(best.loss[0]), 0.0),
+            bool(best.converged[0]),
+            int(best.iterations[0]),
+            max(float(agreement), 1 / self.starts),
+        )
+
+    def _on_core(self, rank: int, count: int) -> Fits:
+        """Fits to the core, expressed as models of the whole tensor."""
+        xp = self.source.xp
+        small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
+        core = DenseSource(xp.ascontiguousarray(small.core[0]), self.source.memory)
+        starts = [
+            starting_values(xp, self.seed, (_STARTS, rank, n), (count, rank, side))
+            for n, side in enumerate(core.shape)
+        ]
+        for rows in starts:  # the first start is near the leading singular vectors
+            rows[0] = 0.1 * rows[0] + xp.eye(*rows.shape[1:])
+        fits = fit_from(
+            core, starts, (), self.tol, min(self.max_iter, _CORE_STEPS * max(1, rank // 4))
+        )
+        loadings = [rows @ basis for rows, basis in zip(fits.loadings, small.bases, strict=True)]
+        return fits._replace(
+            loadings=loadings, loss=fits.loss + (self._filled.squared_norm - core.squared_norm)
+        )
+
+    def _constrained_starts(self, rank: int) -> list[Array]:
+        """Half are unconstrained fits to the core, mostly positive side up; half are random."""
+        xp, from_core = self.source.xp, self.starts // 2
+        starts = [
+            xp.abs(starting_values(xp, self.seed, (_POSITIVE, rank, n), (self.starts, rank, side)))
+            for n, side in enumerate(self.source.shape)
+        ]
+        if from_core:
+            for n, rows in enumerate(self._on_core(rank, from_core).loadings):
+                starts[n][:from_core] = xp.abs(rows) if any(self.nonnegative[n : n + 1]) else rows
+        return starts
+
+    def model(self, best: Best, axes: tuple[Axis, ...]) -> CPModel:
+        """The fit as users get it."""
+        weights, factors = components.standard_form(best.loadings, self.nonnegative)
+        degenerate = bool(components.degenerate(best.loadings)[0])
+        return CPModel(
+            weights=weights[0],
+            factors=[self.source.xp.ascontiguousarray(factor[0]) for factor in factors],
+            explained=self.explained(best),
+            converged=best.converged,
+            degenerate=degenerate,
+            overfactored=degenerate
+            or bool(components.redundant(best.loadings, self.source.squared_norm)[0]),
+            iterations=best.iterations,
+            axes=axes,
+        )
+
+    def diagnose(self, best: Best, denominator: str) -> consistency.Consistency:
+        """Score a fit. Loadings within the core's bases score the same on the core, at no pass."""
+        if not self.stays_on_core:
+            return consistency.diagnose(self.source, best.loadings, denominator)
+        small = self.core(best.loadings[0].shape[1])
+        loadings = [
+            rows @ transpose(basis) for rows, basis in zip(best.loadings, small.bases, strict=True)
+        ]
+        return consistency.diagnose(
+            DenseSource(small.core[0], self.source.memory), loadings, denominator
+        )
+
+    def explained(self, best: Best) -> float:
+        """Percent of the observed sum of squares."""
+        return 100 * (1 - best.loss / self.source.squared_norm)
+
+
+def _finalists(heats: Fits, squared_norm: float, converged: bool) -> list[int]:
+    """The best few fits that differ from each other and could still win on the whole tensor."""
+    loss = to_host(heats.loss)
+    margin = (0.05 if converged else 0.5) * abs(loss.min()) + 1e-12 * squared_norm
+    chosen: list[int] = []
+    taken = np.zeros(len(loss), dtype=bool)
+    for index in np.argsort(loss):
+        if not taken[index] and len(chosen) < _FINALISTS and loss[index] <= loss.min() + margin:
+            chosen.append(int(index))
+            taken |= (
+                to_host(
+                    components.likeness(
+                        heats.loadings, [rows[index, None] for rows in heats.loadings]
+                    )
+                )
+                > _SAME
+            )
+    return chosen
+
+
+def largest_rank(shape: Sequence[int]) -> int:
+    """A bound on the rank of any tensor of this shape: its number of fibres along the longest mode."""
+    return math.prod(shape) // max(shape)

@@ -1,0 +1,111 @@
+"""The rules that turn the evidence into one rank. ``docs/choosing-a-rank.md`` gives the reasons."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ..models.parafac import largest_rank
+from .evidence import Scan
+
+GAIN = 1.1
+"""How many times what noise would explain a component must explain."""
+STANDS_OUT = 2.0
+"""Among structured residuals, how many times the next component's gain it must explain."""
+PATIENCE = 5
+"""Inconsistent ranks in a row after which no higher rank is considered."""
+LEAST_REACH = 4.0
+
+
+class Verdict(StrEnum):
+    NOISE_LIKE_CORE = "core departs from superdiagonal only by noise"
+    CONSISTENT = "consistent core"
+    UNTESTABLE = "explains more than noise; core cannot fail"
+    NOISE = "explains no more than noise"
+    SPIKE = "describes a few stray entries"
+    INCONSISTENT = "inconsistent core"
+    FLAT = "does not stand out from the next component"
+    BEYOND = "beyond where the evidence ends"
+
+    @property
+    def supports(self) -> bool:
+        return self in (Verdict.NOISE_LIKE_CORE, Verdict.CONSISTENT, Verdict.UNTESTABLE)
+
+
+@dataclass
+class Decision:
+    """The verdict on each rank looked at. ``rank`` may exceed the caller's ``max_rank``."""
+
+    rank: int = 0
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
+
+
+def possible(scan: Scan, rank: int) -> bool:
+    """Whether a rank can be judged: the one before is not exact, and residuals remain."""
+    within = rank <= largest_rank(scan.fitter.source.shape) and scan.freedom(rank) > 0
+    return rank == 1 or (within and not scan.exact(rank - 1))
+
+
+def by_threshold(scan: Scan, max_rank: int, threshold: float) -> Decision:
+    """The highest rank whose CORCONDIA reaches the threshold."""
+    decision, rank = Decision(), 1
+    while rank <= max_rank and possible(scan, rank):
+        passed = scan.consistency(rank).score >= threshold
+        decision.verdicts[rank] = Verdict.CONSISTENT if passed else Verdict.INCONSISTENT
+        decision.rank = rank if passed else decision.rank
+        rank += 1
+    return decision
+
+
+def by_evidence(scan: Scan, max_rank: int, threshold: float) -> Decision:
+    """The highest supported rank before the evidence ends.
+
+    Where it ends depends on the data alone. The scan looks past ``max_rank`` until that point or
+    a supported rank, so that raising ``max_rank`` cannot change an answer that lies below it.
+    """
+    decision, rank, doubts = Decision(), 1, 0
+    local = not scan.fitter.stays_on_core  # on a large tensor each look at the residuals is a pass
+    while decision.rank < max_rank and doubts < PATIENCE and possible(scan, rank):
+        verdict = decision.verdicts[rank] = judge(scan, rank, threshold, local)
+        if verdict in (Verdict.NOISE, Verdict.SPIKE):
+            break
+        if verdict.supports or (verdict is Verdict.FLAT and rank >= max_rank + PATIENCE):
+            decision.rank = rank
+        doubts = doubts + 1 if verdict is Verdict.INCONSISTENT else 0 if verdict.supports else doubts
+        rank += 1
+    while not local and decision.rank:
+        decision.verdicts[decision.rank] = judge(scan, decision.rank, threshold, local=True)
+        if decision.verdicts[decision.rank].supports:
+            break
+        decision.rank = max((r for r, v in decision.verdicts.items() if v.supports), default=0)
+    return decision
+
+
+def judge(scan: Scan, rank: int, threshold: float, local: bool) -> Verdict:
+    """One rank's verdict; ``local`` measures the noise where its newest component lies."""
+    if scan.gain(rank) < GAIN:
+        return Verdict.NOISE
+    if scan.exact(rank) and scan.consistency(rank).score >= threshold:
+        return Verdict.CONSISTENT
+    if scan.reach(rank) < LEAST_REACH and scan.loss(rank - 1) < 2 * scan.loss(rank):
+        return Verdict.SPIKE
+    unevenness = scan.unevenness(rank) if local else 1.0
+    if scan.gain(rank) < GAIN * unevenness:
+        return Verdict.NOISE
+    if not scan.spare(rank):
+        return Verdict.UNTESTABLE
+    if scan.excess(rank) <= unevenness * excess_limit(scan.spare(rank)):
+        return Verdict.NOISE_LIKE_CORE
+    if scan.consistency(rank).score < threshold:
+        return Verdict.INCONSISTENT
+    if possible(scan, rank + 1):
+        gains = [scan.loss(r - 1) - scan.loss(r) for r in (rank, rank + 1)]
+        if gains[0] < STANDS_OUT * gains[1]:
+            return Verdict.FLAT
+    return Verdict.CONSISTENT
+
+
+def excess_limit(spare: int) -> float:
+    """Noise alone makes the excess chi-squared over its degrees of freedom: allow well beyond."""
+    return 1.5 + 4 * math.sqrt(2 / spare)

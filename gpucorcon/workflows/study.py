@@ -1,0 +1,179 @@
+"""The compression study of Tsitsikas and Papalexakis: the score's distribution under compression."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ..algebra.sources import DenseSource, Source
+from ..backend.resources import batch_size, cores, parallel_map
+from ..models import components, consistency, tucker
+from ..models.compression import RANDOM_METHODS, TUCKER_SAMPLES, Ratio, Scheme, rows_for
+from ..models.parafac import Best, Fitter, largest_rank
+from . import cluster
+from .checkpoint import Checkpoint
+from .records import Baseline, Cell, StudyRecord
+from .sampling import Batch, Sampler
+
+Progress = Callable[[int, int], object]
+
+_LEAST_BATCH = 50  # below this, Python's overhead outweighs another core
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything that determines a study's scores, apart from the data."""
+
+    shape: tuple[int, ...]
+    ranks: tuple[int, ...]
+    methods: tuple[str, ...]
+    ratios: tuple[Ratio, ...]
+    samples: int
+    denominator: str
+    seed: int
+    backend: str
+
+    def scheme(self, method: str, ratio: Ratio) -> Scheme:
+        return Scheme(self.shape, rows_for(self.shape, ratio), method, self.seed, self.backend)
+
+    def schemes(self) -> list[Scheme]:
+        """Each distinct scheme once: two ratios may round to the same shape."""
+        return list(
+            dict.fromkeys(
+                itertools.starmap(self.scheme, itertools.product(self.methods, self.ratios))
+            )
+        )
+
+    def count(self, scheme: Scheme) -> int:
+        return (
+            self.samples if scheme.method in RANDOM_METHODS else min(self.samples, TUCKER_SAMPLES)
+        )
+
+
+def completed(source: Source, rank: int) -> Source:
+    """The tensor with its gaps filled, which compression needs.
+
+    The filling comes from a Tucker model, whose core is free, and not from the PARAFAC model
+    being judged, which would flatter itself.
+    """
+    if not isinstance(source, DenseSource) or source.complete:
+        return source
+    return tucker.with_gaps(source, [min(rank, length) for length in source.shape])[1]
+
+
+def run(
+    source: Source,
+    design: Design,
+    *,
+    client: Any,
+    workers_backend: str,
+    checkpoint: Checkpoint | None,
+    progress: Progress | None,
+) -> StudyRecord:
+    schemes = design.schemes()
+    for scheme in schemes:
+        needed = 3 * 8 * (np.prod(scheme.shape, dtype=float) + scheme.block * scheme.matrix_entries)
+        source.require(
+            needed, f"one compression to {'x'.join(map(str, scheme.shape))}", "use smaller ratios"
+        )
+    if checkpoint:
+        checkpoint.claim(source, asdict(design))
+
+    fitter = Fitter(source, design.seed)
+    top = min(max(design.ranks) + 2, largest_rank(source.shape))
+    fits = {rank: fitter.fit(rank) for rank in range(1, top + 1)}
+    sampler = Sampler(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
+
+    results = {s: np.full((3, len(design.ranks), design.count(s)), -1.0) for s in schemes}
+    for index, scheme in enumerate(schemes if checkpoint else ()):
+        for start, outcome in checkpoint.saved(index) if checkpoint else ():
+            results[scheme][..., start : start + outcome.shape[-1]] = outcome
+
+    def report() -> None:
+        if progress:
+            progress(
+                sum(int((r[1, 0] >= 0).sum()) for r in results.values()),
+                sum(map(design.count, schemes)),
+            )
+
+    report()
+    threads = cores() if source.xp is np and isinstance(source, DenseSource) else 1
+    workers = sum(client.nthreads().values()) if client else threads
+    batches = [
+        b
+        for s in schemes
+        for b in _batches(sampler, s, results[s][1, 0] < 0, workers, len(schemes))
+    ]
+    if client:
+        finished = cluster.outcomes(client, sampler, batches, workers_backend)
+    else:
+        threads = max(
+            1,
+            min(
+                threads, len(batches), source.memory // (3 * max(map(sampler.bytes_each, schemes)))
+            ),
+        )
+        finished = parallel_map(lambda batch: (batch, sampler.run(batch)), batches, threads)
+    for batch, outcome in finished:
+        results[batch.scheme][..., batch.start : batch.stop] = outcome
+        if checkpoint:
+            checkpoint.save(schemes.index(batch.scheme), batch.start, outcome)
+        report()
+
+    settings = {name: value for name, value in vars(design).items() if name != "samples"}
+    baseline = tuple(
+        _baseline(fitter, rank, best, design.denominator) for rank, best in fits.items()
+    )
+    return StudyRecord(**settings, baseline=baseline, cells=tuple(_cells(design, results)))
+
+
+def _batches(
+    sampler: Sampler, scheme: Scheme, missing: np.ndarray, workers: int, schemes: int
+) -> Iterator[Batch]:
+    """Cut the samples still missing into batches that suit the memory and keep all workers busy."""
+    source, each = sampler.source, sampler.bytes_each(scheme)
+    size = max(1, source.memory // (4 * each * workers))
+    if scheme.method in RANDOM_METHODS:
+        if isinstance(source, DenseSource):
+            size = min(size, batch_size(source.xp, each))
+        if workers > 1:
+            size = min(size, max(_LEAST_BATCH, len(missing) // -(-2 * workers // schemes)))
+    edges = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
+    for first, last in edges:
+        cuts = np.linspace(first, last, -(-(last - first) // size) + 1).round().astype(int)
+        yield from (Batch(scheme, start, stop) for start, stop in itertools.pairwise(cuts.tolist()))
+
+
+def _baseline(fitter: Fitter, rank: int, best: Best, denominator: str) -> Baseline:
+    return Baseline(
+        rank=rank,
+        score=fitter.diagnose(best, denominator).score,
+        explained=fitter.explained(best),
+        converged=best.converged,
+        degenerate=bool(components.degenerate(best.loadings)[0]),
+        informative=consistency.spare_entries(fitter.source.shape, rank) > 0,
+    )
+
+
+def _cells(design: Design, results: dict[Scheme, np.ndarray]) -> Iterator[Cell]:
+    for (index, rank), method, ratio in itertools.product(
+        enumerate(design.ranks), design.methods, design.ratios
+    ):
+        scheme = design.scheme(method, ratio)
+        scores, converged, degenerate = results[scheme][:, index]
+        sides: Sequence[tuple[int, int]] = list(zip(scheme.shape, design.shape, strict=True))
+        yield Cell(
+            rank=rank,
+            method=method,
+            ratio=ratio,
+            shape=scheme.shape,
+            too_far=any(new < min(rank, old) for new, old in sides),
+            informative=consistency.spare_entries(scheme.shape, rank) > 0,
+            scores=scores.copy(),
+            converged=converged > 0,
+            degenerate=degenerate > 0,
+        )
