@@ -32,7 +32,7 @@ class Study(StudyRecord):
         taken after pulling outliers in to the box plot's whiskers. ``uncompressed`` is the raw
         score of the whole tensor. ``converged`` and ``degenerate`` are shares of the samples.
         ``too_far`` marks a mode compressed below the rank, and ``cannot_fail`` a core so small
-        that any converged fit scores 100.
+        that every converged fit gets the same score.
         """
         from pandas import DataFrame
 

@@ -17,7 +17,7 @@ TOO_FAR = "too far"
 CANNOT_FAIL = "cannot fail"
 _NOTES = {
     TOO_FAR: "compression made a mode shorter than the rank, so the score is not comparable.",
-    CANNOT_FAIL: "the core has no spare entries, so any converged fit scores 100.",
+    CANNOT_FAIL: "the core has no spare entries, so the score says nothing about the data.",
 }
 
 

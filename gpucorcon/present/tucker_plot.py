@@ -40,11 +40,12 @@ def eigenimages(model: TuckerModel) -> list[bytes]:
 
 def _upright(plane: np.ndarray) -> np.ndarray:
     """An eigenmode's sign is arbitrary; this one keeps the first from looking like a negative."""
-    return -plane if plane.sum() < 0 else plane
+    return -plane if np.nansum(plane) < 0 else plane
 
 
 def _stretched(values: np.ndarray) -> bytes:
-    return _png(np.rint(255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8))
+    above = np.nan_to_num(values - np.nanmin(values))
+    return _png(np.rint(255 * above / (above.max() or 1)).astype(np.uint8))
 
 
 def _png(pixels: np.ndarray) -> bytes:
@@ -73,7 +74,8 @@ def overview(x: LabeledTensor, models: Sequence[TuckerModel], picture: bool) -> 
     upper = math.ceil(len(approximations) / columns)
     rows = upper + bool(eigenmodes)
     aspect = min(max(x.shape[0] / x.shape[1], 0.3), 2) if picture else 0.85
-    figure = canvas(2.6 * columns, rows * (2.6 * aspect + 0.5))
+    figure = canvas(2.6 * columns, rows * (2.6 * aspect + 0.55) + 0.1)
+    figure.set_layout_engine("compressed" if picture else "constrained")
     finite = data[np.isfinite(data)]
     limits = (finite.min(), finite.max()) if finite.size else None
     for n, (title, values) in enumerate(approximations.items(), start=1):

@@ -1,0 +1,162 @@
+"""The commands and their options. An option that is left out takes the library's default."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import NoReturn
+
+from .. import __version__
+from . import values
+
+DATASETS = ("fluorescence", "sugar", "amino", "bread")
+
+AddOption = Callable[..., argparse.Action]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"gpucorcon: error: {message} (see {self.prog} --help)\n")
+
+
+def build() -> argparse.ArgumentParser:
+    parser = _Parser(prog="gpucorcon", description="Count the PARAFAC components of a tensor.")
+    parser.add_argument("--version", action="version", version=f"gpucorcon {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+    for name, add_options, purpose in (
+        ("rank", _rank, "recommend a number of components, with the evidence"),
+        ("study", _study, "measure how well core consistency survives compression"),
+        ("tucker", _tucker, "compress an array or an image with a Tucker model"),
+        ("info", _json, "show which backend runs here, and why"),
+    ):
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        add_options(commands.add_parser(name, help=purpose, description=description))
+    return parser
+
+
+def _rank(parser: argparse.ArgumentParser) -> None:
+    _input(parser, required=True)
+    add = parser.add_argument_group("selection").add_argument
+    add("--max-rank", type=int, metavar="N", help="the highest rank to try (default: 8)")
+    add("--starts", type=int, metavar="N", help="starts for each rank (default: 10)")
+    add(
+        "--nonnegative",
+        action="store_const",
+        const=True,
+        help="keep the loadings of every mode non-negative",
+    )
+    add(
+        "--nonnegative-modes",
+        dest="nonnegative",
+        type=values.integers,
+        metavar="MODES",
+        help="the same for some modes, counting from 0, such as 1,2",
+    )
+    add(
+        "--rule",
+        choices=("evidence", "threshold"),
+        help="weigh all the evidence (default), or CORCONDIA alone",
+    )
+    add("--threshold", type=float, metavar="SCORE", help="the CORCONDIA to reach (default: 50)")
+    add("--sample-mode", type=int, metavar="MODE", help="the mode of the samples (default: 0)")
+    _denominator(add)
+    _running(parser)
+    add = _output(parser)
+    add("--report", metavar="FILE", help="write a self-contained HTML report")
+    add("--figures", metavar="FOLDER", help="write the figures as PNG files")
+    add("--loadings", metavar="FOLDER", help="write the weights and loadings as CSV files")
+    add("--csv", metavar="FILE", help="write the table")
+
+
+def _study(parser: argparse.ArgumentParser) -> None:
+    _input(parser, required=False)
+    add = parser.add_argument_group("study").add_argument
+    add("--ranks", type=values.integers, default=(3,), help="such as 2,4 or 1-5 (default: 3)")
+    add(
+        "--ratios",
+        type=values.ratios,
+        help="the share kept of every mode longer than 16 (default: 50%%,20%%,8%%,4%%), or of "
+        "each mode, such as 50%%:20%%:none",
+    )
+    add(
+        "--methods",
+        type=values.names,
+        help="any of gaussian,orthonormal,tucker,randomized (default: the first three)",
+    )
+    add("--samples", type=int, metavar="N", help="random compressions a cell (default: 1000)")
+    _denominator(add)
+    add = _running(parser)
+    add("--checkpoint", metavar="FOLDER", help="keep finished work here, and resume from it")
+    add = _output(parser)
+    add("--figure", metavar="FILE", help="write the figure, as .png, .pdf or .svg")
+    add(
+        "--figure-rank",
+        type=int,
+        metavar="N",
+        help="the rank in the figure (default: the one whose score is nearest to 50)",
+    )
+    add("--save", metavar="FILE", help="write the study with its raw scores, as JSON")
+    add("--csv", metavar="FILE", help="write the table")
+
+
+def _tucker(parser: argparse.ArgumentParser) -> None:
+    _input(parser, required=True)
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--ranks",
+        type=values.core_shape,
+        action="append",
+        required=True,
+        help="one for each mode, such as 64,64,3, or one for all; repeat it to compare models",
+    )
+    add("--hosvd", action="store_true", help="stop at the truncated HOSVD, without iterating")
+    _running(parser)
+    add = _output(parser)
+    add("--out", metavar="FOLDER", help="write the models and pictures")
+
+
+def _input(parser: argparse.ArgumentParser, required: bool) -> None:
+    group = parser.add_argument_group("input")
+    source = group.add_mutually_exclusive_group(required=required)
+    source.add_argument(
+        "file",
+        nargs="?",
+        metavar="FILE",
+        help="an array file, a table, an image, or a folder of matrices"
+        + " (default: a simulated tensor of rank 3)" * (not required),
+    )
+    source.add_argument("--dataset", choices=DATASETS, help="a built-in tensor in place of FILE")
+    add = group.add_argument
+    add("--slice", metavar="INDEX", help="the part to use, in NumPy's notation, such as :,9:,:")
+    add("--variable", metavar="NAME", help="the array in a file, or a table's value column")
+    add("--modes", metavar="NAMES", help="a table's index columns, such as sample,em,ex")
+    add("--decimal", metavar="MARK", help="a table's decimal mark, . or ,")
+    add("--encoding", metavar="NAME", help="the encoding of text that is not UTF-8")
+
+
+def _denominator(add: AddOption) -> None:
+    add(
+        "--denominator",
+        choices=("rank", "core"),
+        help="divide CORCONDIA's misfit by the rank (default) or, as N-way does, by the core",
+    )
+
+
+def _running(parser: argparse.ArgumentParser) -> AddOption:
+    add = parser.add_argument_group("running").add_argument
+    add("--seed", type=values.seed, metavar="N", help="makes the run repeatable")
+    add("--backend", choices=("auto", "numpy", "cupy"), help="where to compute (default: auto)")
+    add("--memory", type=values.memory, metavar="SIZE", help="memory to stay within, such as 2GB")
+    add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster")
+    return add
+
+
+def _json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+
+def _output(parser: argparse.ArgumentParser) -> AddOption:
+    group = parser.add_argument_group("output")
+    _json(group)
+    group.add_argument("--force", action="store_true", help="overwrite files that exist")
+    return group.add_argument

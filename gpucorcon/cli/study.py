@@ -1,0 +1,54 @@
+"""``gpucorcon study``."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import gpucorcon
+
+from ..errors import InputError
+from ..present import output, study_table
+from ..results import Study
+from . import common
+
+_FIGURE_FORMATS = ("png", "pdf", "svg")
+
+
+def run(args: Namespace) -> None:
+    if args.figure_rank is not None and (args.figure is None or args.figure_rank not in args.ranks):
+        raise InputError("--figure-rank needs --figure, and must be one of --ranks")
+    if args.figure is not None and _format(args.figure) not in _FIGURE_FORMATS:
+        raise InputError(f"cannot tell the format of {args.figure}; end it in .png, .pdf or .svg")
+    common.reserve(args, [args.save, args.csv, args.figure])
+    x = common.read(args)
+    options = common.given(args, "ratios", "methods", "samples", "denominator", "checkpoint")
+    with common.running(args) as running, common.progress() as progress:
+        study = gpucorcon.study(x, args.ranks, **options, **running, progress=progress)
+
+    with common.finishing(args, str(study), _document(study, x.source)) as written:
+        if args.save is not None:
+            study.save(args.save, overwrite=args.force)
+            written.append(Path(args.save))
+        if args.csv is not None:
+            written.append(output.write(args.csv, study_table.as_csv(study), args.force))
+        if args.figure is not None:
+            from ..present.figures import render
+
+            picture = render(study.plot(args.figure_rank), _format(args.figure))
+            written.append(output.write(args.figure, picture, args.force))
+
+
+def _format(path: str) -> str:
+    return Path(path).suffix[1:].lower()
+
+
+def _document(study: Study, source: str) -> dict[str, Any]:
+    return {
+        "source": source,
+        **vars(study),
+        "seed": str(study.seed),
+        "baseline": [vars(fit) for fit in study.baseline],
+        "cells": study_table.rows(study),
+    }

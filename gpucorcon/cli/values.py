@@ -1,0 +1,85 @@
+"""The values of options, from the text that was typed. The library checks their ranges."""
+
+from __future__ import annotations
+
+import functools
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_LONGEST_SPAN = 1000
+
+
+def _written_as(example: str) -> Callable[[Callable[[str], T]], Callable[[str], T]]:
+    """Answer text that a parser cannot read with an example of what it can."""
+
+    def decorate(parse: Callable[[str], T]) -> Callable[[str], T]:
+        @functools.wraps(parse)
+        def checked(text: str) -> T:
+            try:
+                return parse(text)
+            except (ValueError, ArithmeticError):
+                raise ArgumentTypeError(f"cannot read {text!r}; write {example}") from None
+
+        return checked
+
+    return decorate
+
+
+def names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip().lower() for name in text.split(","))
+
+
+@_written_as("whole numbers such as 3, 2,4 or 1-5")
+def integers(text: str) -> tuple[int, ...]:
+    """
+    >>> integers("1-3,5")
+    (1, 2, 3, 5)
+    """
+    found: list[int] = []
+    for part in text.split(","):
+        first, dash, last = part.partition("-")
+        span = range(int(first), int(last if dash else first) + 1)
+        if not 0 < len(span) <= _LONGEST_SPAN:
+            raise ValueError(part)
+        found += span
+    return tuple(dict.fromkeys(found))
+
+
+@_written_as("ratios such as 0.5,0.2 or 50%,20%, or one for each mode such as 50%:20%:none")
+def ratios(text: str) -> tuple[float | tuple[float | None, ...], ...]:
+    """
+    >>> ratios("8%,0.5:none:100%")
+    (0.08, (0.5, None, 1.0))
+    """
+    return tuple(_per_mode(part) if ":" in part else _fraction(part) for part in text.split(","))
+
+
+def _per_mode(text: str) -> tuple[float | None, ...]:
+    parts = (part.strip().lower() for part in text.split(":"))
+    return tuple(None if part in ("none", "-") else _fraction(part) for part in parts)
+
+
+def _fraction(text: str) -> float:
+    text = text.strip()
+    return float(Decimal(text[:-1]) / 100) if text.endswith("%") else float(text)
+
+
+@_written_as("one rank for each mode such as 64,64,3, or one for all modes")
+def core_shape(text: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.split("[,x×]", text))
+
+
+@_written_as("a whole number, 0 or more")
+def seed(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
+def memory(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
