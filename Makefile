@@ -1,0 +1,47 @@
+# Each target first sets up the virtual environment that it needs.
+
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= dev
+CUDA ?= 13
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: help demo test lint bench bench-gpu
+
+help:
+	@echo "make demo       run the study on the built-in tensor; the figure goes to demo/"
+	@echo "make test       run the tests"
+	@echo "make lint       run ruff and mypy"
+	@echo "make bench      run the benchmarks"
+	@echo "make bench-gpu  install CuPy for CUDA 13 (or CUDA=12), then run tests and benchmarks"
+
+demo: $(INSTALLED)
+	$(BIN)/gpucorcon study --seed 0 --figure demo/study.png --save demo/study.json --force
+
+test: $(INSTALLED)-$(EXTRAS)
+	$(BIN)/python -m pytest
+
+lint: $(INSTALLED)-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy gpucorcon
+
+bench: $(INSTALLED)-$(EXTRAS)
+	$(BIN)/python -m benchmarks
+
+bench-gpu: $(INSTALLED)-$(EXTRAS),cuda$(CUDA)
+	$(BIN)/python -m pytest
+	$(BIN)/python -m benchmarks --gpu
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(INSTALLED)-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@ $(INSTALLED)
