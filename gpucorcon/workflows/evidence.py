@@ -16,7 +16,6 @@ from ..models import components, consistency
 from ..models.compression import SHORT_MODE, Scheme
 from ..models.parafac import LARGE, Best, Fitter
 from .sampling import Batch, Sampler
-from .study import completed
 
 EXACT = 1e-13
 """The share of the sum of squares below which a residual is rounding error."""
@@ -41,6 +40,10 @@ class Scan:
     def fit(self, rank: int) -> Best:
         if rank not in self._fits:
             self._fits[rank] = self.fitter.fit(rank)
+            if rank > 1 and self._fits[rank].loss > self.fit(rank - 1).loss:  # all starts got stuck
+                pairs = zip(self.fit(rank - 1).loadings, self._fits[rank].loadings, strict=True)
+                grown = [self.fitter.source.xp.concatenate([a, b[:, :1]], axis=1) for a, b in pairs]
+                self._fits[rank] = self.fitter.fit(rank, also=grown)
         return self._fits[rank]
 
     def consistency(self, rank: int) -> consistency.Consistency:
@@ -143,9 +146,7 @@ class Scan:
         if not any(rows) or not self.spare(rank):
             return (math.nan,) * 3
         scheme = Scheme(small.shape, rows, "orthonormal", self.fitter.seed, "numpy")
-        sampler = Sampler(
-            completed(small, rank), [self._small_loadings(rank)], self.denominator, restarts=0
-        )
+        sampler = Sampler.of(small, [self._small_loadings(rank)], self.denominator, restarts=0)
         low, median, high = np.percentile(
             sampler.run(Batch(scheme, 0, _SPREAD_SAMPLES))[0, 0].clip(0), [25, 50, 75]
         )

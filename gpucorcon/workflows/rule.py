@@ -9,12 +9,14 @@ from enum import StrEnum
 from ..models.parafac import largest_rank
 from .evidence import Scan
 
-GAIN = 1.1
+GAIN = 1.3
 """How many times what noise would explain a component must explain."""
 STANDS_OUT = 2.0
-"""Among structured residuals, how many times the next component's gain it must explain."""
+"""How many times the next component's gain a minor or doubtful component must explain."""
+MAJOR = 0.01
+"""The share of what the model explains from which a component is not minor."""
 PATIENCE = 5
-"""Inconsistent ranks in a row after which no higher rank is considered."""
+"""Unsupported ranks in a row after which no higher rank is considered."""
 LEAST_REACH = 4.0
 
 
@@ -70,9 +72,7 @@ def by_evidence(scan: Scan, max_rank: int, threshold: float) -> Decision:
         verdict = decision.verdicts[rank] = judge(scan, rank, threshold, local)
         if verdict in (Verdict.NOISE, Verdict.SPIKE):
             break
-        if verdict.supports or (verdict is Verdict.FLAT and rank >= max_rank + PATIENCE):
-            decision.rank = rank
-        doubts = doubts + 1 if verdict is Verdict.INCONSISTENT else 0 if verdict.supports else doubts
+        decision.rank, doubts = (rank, 0) if verdict.supports else (decision.rank, doubts + 1)
         rank += 1
     while not local and decision.rank:
         decision.verdicts[decision.rank] = judge(scan, decision.rank, threshold, local=True)
@@ -93,17 +93,20 @@ def judge(scan: Scan, rank: int, threshold: float, local: bool) -> Verdict:
     unevenness = scan.unevenness(rank) if local else 1.0
     if scan.gain(rank) < GAIN * unevenness:
         return Verdict.NOISE
+    consistent = not scan.spare(rank) or scan.consistency(rank).score >= threshold
+    if not consistent and scan.excess(rank) > unevenness * excess_limit(scan.spare(rank)):
+        return Verdict.INCONSISTENT
+    gained = scan.loss(rank - 1) - scan.loss(rank)
+    major = consistent and gained >= MAJOR * (scan.loss(0) - scan.loss(rank))
+    if (
+        not major
+        and possible(scan, rank + 1)
+        and gained < STANDS_OUT * (scan.loss(rank) - scan.loss(rank + 1))
+    ):
+        return Verdict.FLAT
     if not scan.spare(rank):
         return Verdict.UNTESTABLE
-    if scan.excess(rank) <= unevenness * excess_limit(scan.spare(rank)):
-        return Verdict.NOISE_LIKE_CORE
-    if scan.consistency(rank).score < threshold:
-        return Verdict.INCONSISTENT
-    if possible(scan, rank + 1):
-        gains = [scan.loss(r - 1) - scan.loss(r) for r in (rank, rank + 1)]
-        if gains[0] < STANDS_OUT * gains[1]:
-            return Verdict.FLAT
-    return Verdict.CONSISTENT
+    return Verdict.CONSISTENT if consistent else Verdict.NOISE_LIKE_CORE
 
 
 def excess_limit(spare: int) -> float:

@@ -15,7 +15,7 @@ from ..algebra.stacks import DenseStack
 from ..backend.arrays import Array, move, namespace, to_host, transpose
 from ..backend.contraction import matmul, plan
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
-from ..models import components, consistency, solver, stack_fits
+from ..models import components, consistency, solver, stack_fits, tucker
 from ..models.compression import RANDOM_METHODS, Scheme
 
 
@@ -44,12 +44,38 @@ class Sampler:
     source: Source
     pilots: Sequence[Sequence[Array]]
     denominator: str
-    restarts: int = stack_fits.RESTARTS
+    restarts: int
+    filled: Sequence[Source] = ()
+    """Where the tensor has gaps, the complete tensor to compress for each rank."""
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        pilots: Sequence[Sequence[Array]],
+        denominator: str,
+        restarts: int = stack_fits.RESTARTS,
+    ) -> Sampler:
+        """Gaps are filled from a Tucker model of the same rank, whose core is free.
+
+        The PARAFAC model being judged would flatter itself, and a wider Tucker model
+        extrapolates wildly into a block of gaps.
+        """
+        filled = []
+        if isinstance(source, DenseSource) and not source.complete:
+            for pilot in pilots:
+                filled.append(tucker.with_gaps(source, [min(rows.shape[1:]) for rows in pilot])[1])
+        return cls(source, pilots, denominator, restarts, filled)
 
     def on(self, xp: ModuleType) -> Sampler:
         """The same job on another backend."""
         pilots = [[move(rows, xp) for rows in pilot] for pilot in self.pilots]
-        return replace(self, source=self.source.on(xp), pilots=pilots)
+        return replace(
+            self,
+            source=self.source.on(xp),
+            pilots=pilots,
+            filled=[source.on(xp) for source in self.filled],
+        )
 
     def bytes_each(self, scheme: Scheme) -> int:
         """About how much memory one sample takes."""
@@ -59,6 +85,12 @@ class Sampler:
 
     def run(self, batch: Batch) -> np.ndarray:
         """The outcome of a batch, in smaller parts if memory runs out."""
+        if self.filled:
+            ranks = zip(self.filled, self.pilots, strict=True)
+            each = (
+                Sampler(source, [pilot], self.denominator, self.restarts) for source, pilot in ranks
+            )
+            return np.concatenate([sampler.run(batch) for sampler in each], axis=1)
 
         def part(items: slice) -> np.ndarray:
             some = Batch(batch.scheme, batch.start + items.start, batch.start + items.stop)

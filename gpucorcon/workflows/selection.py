@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
@@ -16,7 +15,7 @@ from .rule import Decision, Verdict
 from .study import Progress
 
 _REPLICATES = 0.8
-_CLEAR_GAIN = 1.5
+_CLEAR_GAIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,9 @@ def decide(scan: Scan, settings: Settings) -> Decision:
     return decider(scan, settings.max_rank, settings.threshold)
 
 
-def run(fitter: Fitter, settings: Settings, axes: tuple[Axis, ...], progress: Progress | None) -> SelectionRecord:
+def run(
+    fitter: Fitter, settings: Settings, axes: tuple[Axis, ...], progress: Progress | None
+) -> SelectionRecord:
     scan = Scan(fitter, settings.denominator, settings.sample_mode)
     measured: list[tuple[tuple[float, float, float], float]] = []
     for rank in range(1, settings.max_rank + 1):
@@ -46,7 +47,9 @@ def run(fitter: Fitter, settings: Settings, axes: tuple[Axis, ...], progress: Pr
     if progress:
         progress(settings.max_rank, settings.max_rank)
 
-    evidence = [_evidence(scan, rank, decision, axes, *values) for rank, values in enumerate(measured, 1)]
+    evidence = [
+        _evidence(scan, rank, decision, axes, *values) for rank, values in enumerate(measured, 1)
+    ]
     rank = min(decision.rank, settings.max_rank)
     nonnegative = [n for n, flag in enumerate(fitter.nonnegative) if flag]
     return SelectionRecord(
@@ -60,11 +63,24 @@ def run(fitter: Fitter, settings: Settings, axes: tuple[Axis, ...], progress: Pr
         sample_mode=settings.sample_mode,
         leverage=leverage(scan.fit(rank).loadings, settings.sample_mode) if rank else None,
         residuals=scan.residuals(rank)[settings.sample_mode][0] if rank else None,
-        settings={**asdict(settings), "starts": fitter.starts, "nonnegative": nonnegative, "seed": fitter.seed, "backend": fitter.source.xp.__name__},
+        settings={
+            **asdict(settings),
+            "starts": fitter.starts,
+            "nonnegative": nonnegative,
+            "seed": fitter.seed,
+            "backend": fitter.source.xp.__name__,
+        },
     )
 
 
-def _evidence(scan: Scan, rank: int, decision: Decision, axes: tuple[Axis, ...], spread: tuple[float, float, float], split_half: float) -> Evidence:
+def _evidence(
+    scan: Scan,
+    rank: int,
+    decision: Decision,
+    axes: tuple[Axis, ...],
+    spread: tuple[float, float, float],
+    split_half: float,
+) -> Evidence:
     best, verdict = scan.fit(rank), decision.verdicts.get(rank, Verdict.BEYOND)
     model = scan.fitter.model(best, axes)
     return Evidence(
@@ -95,11 +111,17 @@ def _reason(decision: Decision, evidence: Sequence[Evidence], settings: Settings
         return f"Rank {rank} is the highest with CORCONDIA of at least {settings.threshold:g} ({chosen.corcondia:.1f})."
     if decision.rank > rank:
         return f"Rank {rank} is the highest allowed, and the data supports at least {decision.rank} components."
-    core = f"CORCONDIA {chosen.corcondia:.1f}" if chosen.informative else "too few components for CORCONDIA to test"
+    core = (
+        f"CORCONDIA {chosen.corcondia:.1f}"
+        if chosen.informative
+        else "too few components for CORCONDIA to test"
+    )
     if chosen.corcondia < settings.threshold and chosen.informative:
         core += ", which noise accounts for"
     following = {
-        None: "no higher rank was considered" if rank == settings.max_rank else "no higher rank can add to it",
+        None: "no higher rank was considered"
+        if rank == settings.max_rank
+        else "no higher rank can add to it",
         Verdict.INCONSISTENT: f"rank {rank + 1} has an inconsistent core",
         Verdict.FLAT: f"component {rank + 1} does not stand out from the next",
     }
@@ -108,7 +130,9 @@ def _reason(decision: Decision, evidence: Sequence[Evidence], settings: Settings
     return f"Rank {rank} explains {chosen.explained:.4g} % of the data ({core}), and {after}."
 
 
-def _cautions(scan: Scan, decision: Decision, evidence: Sequence[Evidence], settings: Settings) -> Iterator[str]:
+def _cautions(
+    scan: Scan, decision: Decision, evidence: Sequence[Evidence], settings: Settings
+) -> Iterator[str]:
     rank = min(decision.rank, settings.max_rank)
     if not rank:
         return
@@ -116,15 +140,20 @@ def _cautions(scan: Scan, decision: Decision, evidence: Sequence[Evidence], sett
     if rank == settings.max_rank and not scan.exact(rank):
         yield "The answer sits at max_rank: raise it to see whether there are more components."
     elif following is Verdict.FLAT:
-        yield f"Rank {rank + 1} also has a consistent core: compare the loadings of the two."
+        yield "Further components explain more than noise, but none stands out: inspect their loadings."
     elif following is Verdict.INCONSISTENT:
-        weak = "" if chosen.informative else "The evidence is weak: no rank that CORCONDIA can test passes. "
+        weak = (
+            ""
+            if chosen.informative
+            else "The evidence is weak: no rank that CORCONDIA can test passes. "
+        )
         yield f"{weak}The residuals hold structure that further components do not describe as trilinear."
     if chosen.gain < _CLEAR_GAIN:
         yield f"The evidence is weak: component {rank} explains little more than noise would."
     if chosen.informative and chosen.corcondia < settings.threshold:
         yield f"The evidence is weak: CORCONDIA is {chosen.corcondia:.1f}, so the loadings are uncertain."
-    if not math.isnan(chosen.split_half) and chosen.split_half < _REPLICATES:
+    enough = scan.fitter.source.shape[settings.sample_mode] >= 4 * rank  # for halves to be stable
+    if enough and chosen.split_half < _REPLICATES:
         yield f"The evidence is weak: two halves of the samples match only to {chosen.split_half:.2f}."
     if chosen.degenerate:
         yield "The model is degenerate, with components that cancel: try non-negativity."

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..algebra.sources import DenseSource, Source
 from ..backend.resources import batch_size, cores, parallel_map
-from ..models import components, consistency, tucker
+from ..models import components, consistency
 from ..models.compression import RANDOM_METHODS, TUCKER_SAMPLES, Ratio, Scheme, rows_for
 from ..models.parafac import Best, Fitter, largest_rank
 from . import cluster
@@ -54,17 +54,6 @@ class Design:
         )
 
 
-def completed(source: Source, rank: int) -> Source:
-    """The tensor with its gaps filled, which compression needs.
-
-    The filling comes from a Tucker model, whose core is free, and not from the PARAFAC model
-    being judged, which would flatter itself.
-    """
-    if not isinstance(source, DenseSource) or source.complete:
-        return source
-    return tucker.with_gaps(source, [min(rank, length) for length in source.shape])[1]
-
-
 def run(
     source: Source,
     design: Design,
@@ -86,7 +75,7 @@ def run(
     fitter = Fitter(source, design.seed)
     top = min(max(design.ranks) + 2, largest_rank(source.shape))
     fits = {rank: fitter.fit(rank) for rank in range(1, top + 1)}
-    sampler = Sampler(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
+    sampler = Sampler.of(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
 
     results = {s: np.full((3, len(design.ranks), design.count(s)), -1.0) for s in schemes}
     for index, scheme in enumerate(schemes if checkpoint else ()):
