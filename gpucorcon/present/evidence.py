@@ -13,7 +13,7 @@ from .text import csv, number, shape_text, share, table
 PlotKind = Literal["scores", "core", "loadings", "samples"]
 PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
-CANNOT_FAIL = "* The core has no spare entries, so any converged fit scores 100."
+CANNOT_FAIL = "* The core has no spare entries, so any converged unconstrained fit scores 100."
 
 COLUMNS = {
     "explained": "Percent of the observed entries' sum of squares.",

@@ -75,7 +75,7 @@ def _scores(selection: SelectionRecord) -> Figure:
     stability.set(title="Stability", ylabel="From 0 to 1", ylim=(-0.04, 1.04))
     for axes in figure.axes:
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize=8)
+            axes.legend(fontsize=8, frameon=True, edgecolor="none", framealpha=0.9)
     return figure
 
 
