@@ -1,0 +1,10 @@
+"""One launcher for each CUDA kernel, with the name and signature of the function it replaces.
+
+A launcher queues its kernel on the current stream and never waits for it. It returns ``None`` for
+arrays that its kernel cannot take, or would be slower on than the array function.
+"""
+
+from .linalg import orthonormalize, pinv
+from .parafac import gauss_newton_fits, scores
+
+__all__ = ["gauss_newton_fits", "orthonormalize", "pinv", "scores"]

@@ -1,0 +1,100 @@
+"""Launchers for fitting and scoring three-way PARAFAC models, one block to a model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ..arrays import Array, namespace
+from .loading import MAX_WARPS, all_float64, run, shared_capacity
+
+LARGEST_TENSOR = 2**20
+"""Entries beyond which one block's pass over a tensor costs more than the launches it saves."""
+
+HIGHEST_FIT_RANK = 8
+HIGHEST_SCORE_RANK = 16
+"""A thread's registers hold a triangle of a Gram matrix in a fit, and a column in a score."""
+
+_SMALL_TENSOR = 2**12  # entries up to which a few warps do, so that more blocks run at once
+
+
+def gauss_newton_fits(
+    tensors: Array, squared_norms: Array, start: Sequence[Array], tol: float, max_iter: int
+) -> tuple[list[Array], Array, Array, Array] | None:
+    """Takes fits whose working set fits in shared memory; the tensor joins it if there is room."""
+    xp = namespace(tensors)
+    count, rank = start[0].shape[:2]
+    if not _suitable(tensors, start, first_mode=1) or rank > HIGHEST_FIT_RANK:
+        return None
+    if not all_float64(squared_norms) or squared_norms.shape not in ((1,), (count,)):
+        return None
+    i, j, k = tensors.shape[1:]
+    shared = rank * (i + j * k + 3 * (j + k) + 2) + 4 * rank**4 + 16 * rank**2 + MAX_WARPS
+    if shared > shared_capacity(xp):
+        return None
+    staged = shared + i * j * k <= shared_capacity(xp)
+    lead, rest, loss = xp.empty((count, rank, i)), _end_to_end(start), xp.empty(count)
+    converged, iterations = xp.empty(count, dtype=bool), xp.empty(count, dtype="int64")
+    inputs = (*_items(tensors), *_items(squared_norms))
+    results = (lead, rest, loss, converged, iterations)
+    run(
+        xp,
+        "gauss_newton_fits",
+        (*inputs, *results, i, j, k, staged, float(tol), min(max_iter, 2**31 - 1)),
+        blocks=count,
+        warps=2 if i * j * k <= _SMALL_TENSOR and rank <= 4 else MAX_WARPS,
+        shared=shared + staged * i * j * k,
+        RANK=rank,
+    )
+    return [lead, rest[..., :j], rest[..., j:]], loss, converged, iterations
+
+
+def scores(
+    tensors: Array, loadings: Sequence[Array], projected: Sequence[bool], denominator: str
+) -> Array | None:
+    """Takes models that fit in shared memory with their tensor contracted in its first mode."""
+    xp = namespace(tensors)
+    count, rank = loadings[0].shape[:2]
+    if not _suitable(tensors, loadings, first_mode=0) or len(projected) != 3:
+        return None
+    i, j, k = tensors.shape[1:]
+    shared = rank * (3 * (i + j + k) + j * k + 3) + rank**2 * (k + 6) + MAX_WARPS
+    if rank > HIGHEST_SCORE_RANK or shared > shared_capacity(xp):
+        return None
+    results = xp.empty(count)
+    mask = sum(1 << n for n, short in enumerate(projected) if short)
+    run(
+        xp,
+        "scores",
+        (*_items(tensors), _end_to_end(loadings), results, i, j, k, mask, denominator == "core"),
+        blocks=count,
+        warps=3 if i * j * k <= _SMALL_TENSOR else MAX_WARPS,
+        shared=shared,
+        RANK=rank,
+    )
+    return results
+
+
+def _suitable(tensors: Array, loadings: Sequence[Array], first_mode: int) -> bool:
+    """Whether these are loadings from ``first_mode`` on, of one three-way tensor each or in all."""
+    count, rank = loadings[0].shape[:2]
+    shapes = [(count, rank, length) for length in tensors.shape[1 + first_mode :]]
+    return (
+        tensors.ndim == 4
+        and len(tensors) in (1, count)
+        and math.prod(tensors.shape[1:]) <= LARGEST_TENSOR
+        and [rows.shape for rows in loadings] == shapes
+        and all_float64(tensors, *loadings)
+    )
+
+
+def _items(stack: Array) -> tuple[Array, int]:
+    """A stack in C order and the entries from one item to the next: 0 if all blocks share one."""
+    stride = stack.size // len(stack) if len(stack) > 1 else 0
+    return namespace(stack).ascontiguousarray(stack), stride
+
+
+def _end_to_end(loadings: Sequence[Array]) -> Array:
+    """A new array in C order with the modes' loadings side by side."""
+    xp = namespace(loadings[0])
+    return xp.ascontiguousarray(xp.concatenate(list(loadings), axis=-1))
