@@ -6,10 +6,9 @@ import pytest
 from gpucorcon.backend.arrays import move, namespace, on_gpu, to_host
 from gpucorcon.backend.choice import choose
 
-from .needs import require
+from .needs import on_devices, require
 from .standin import surface
 
-on_devices = pytest.mark.parametrize("backend", ["standin", "cupy"], indirect=True)
 HOST = np.ones((2, 2))
 
 

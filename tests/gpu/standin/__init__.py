@@ -12,6 +12,7 @@ import numpy as np
 
 from . import linalg, surface
 from .array import call, ndarray, unwrap, wrap
+from .raw import RawModule
 from .state import OutOfMemoryError, control
 
 _GENERATORS = (None, 100, 101, 121, 141, 142, 161)  # cuRAND's pseudorandom curandRngType values
@@ -117,6 +118,7 @@ def create():
         __version__="14.0.0",
         control=control,
         ndarray=ndarray,
+        RawModule=RawModule,
         array=_upload("array"),
         asarray=_upload("asarray"),
         asanyarray=_upload("asanyarray"),
