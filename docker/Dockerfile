@@ -1,0 +1,24 @@
+# From the root of the checkout: docker build -f docker/Dockerfile -t gpucorcon .
+# CuPy's wheels bring the CUDA libraries, so the host supplies only the driver.
+FROM python:3.11-slim-bookworm
+
+ARG CUDA=13
+
+# HOME holds CuPy's and matplotlib's caches, and must be writable whichever --user runs the image.
+ENV HOME=/tmp \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    PATH=/opt/venv/bin:$PATH \
+    PYTHONUNBUFFERED=1
+
+RUN useradd --uid 1000 --user-group --no-create-home gpucorcon \
+    && install -d -o gpucorcon -g gpucorcon /opt/gpucorcon /opt/venv /data
+USER 1000:1000
+
+WORKDIR /opt/gpucorcon
+COPY --chown=1000:1000 . .
+
+# Editable, so that the commands, the tests and the benchmarks all use this one copy.
+RUN python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir --editable ".[cuda${CUDA},test]"
+
+CMD ["gpucorcon", "study"]
