@@ -1,0 +1,121 @@
+"""More cores, more workers, more samples, and the time to start."""
+
+import subprocess
+import sys
+
+import numpy as np
+
+import gpucorcon
+from gpucorcon.models.compression import METHODS
+
+from . import inputs, jobs
+from .report import duration
+
+HEADER = ["Work", "Measured", "Accuracy", "Target"]
+
+
+def test_cores_and_workers(note):
+    def pair(work, one, two):
+        times = f"{duration(one['seconds'])} and {duration(two['seconds'])}"
+        medians = f"median at 8 %: {one['median']:.6f} and {two['median']:.6f}"
+        return [work, f"{times}: **{one['seconds'] / two['seconds']:.2f}x**", medians, "1.7x"]
+
+    def measure():
+        yield pair(
+            "sugar study, one core and two",
+            *(jobs.apart(jobs.sugar_study, 1000, 5, cores=n) for n in (1, 2)),
+        )
+        yield pair(
+            "the same with 5000 samples a cell, one Dask worker and two",
+            *(jobs.apart(jobs.cluster_study, n, 5000, cores=2) for n in (1, 2)),
+        )
+
+    note("scaling", HEADER, measure)
+
+
+def test_memory(note):
+    def measure():
+        for samples in (1000, 10_000):
+            found = jobs.apart(jobs.sugar_study, samples, 1, cores=2)
+            yield [
+                f"peak memory, sugar study, {samples} samples a cell",
+                f"{found['MB']:.0f} MB",
+                f"median at 8 %: {found['median']:.1f}",
+                "1000 MB",
+            ]
+
+    note("scaling", HEADER, measure)
+
+
+def test_start_up(note, tmp_path):
+    np.save(tmp_path / "sugar.npy", inputs.tensor("sugar"))
+    file = str(tmp_path / "sugar.npy")
+
+    def seconds(*arguments, repeats):
+        return jobs.timed(
+            lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True),
+            repeats,
+        )[0]
+
+    def measure():
+        numpy = seconds("-c", "import numpy", repeats=9)
+        for work, arguments, target in (
+            ("import gpucorcon", ("-c", "import gpucorcon"), "at most 2x"),
+            ("gpucorcon --help", ("-m", "gpucorcon", "--help"), "at most 3x"),
+        ):
+            ours = seconds(*arguments, repeats=9)
+            yield [
+                f"`{work}`",
+                f"{duration(ours)}: **{ours / numpy:.1f}x** `import numpy`",
+                "",
+                target,
+            ]
+        for command in (
+            ["info"],
+            ["study", file, "--ranks", "3"],
+            ["rank", file],
+            ["tucker", file, "--ranks", "3,3,3"],
+        ):
+            yield [
+                f"`gpucorcon {' '.join(command).replace(file, 'sugar.npy')}`, one core",
+                duration(seconds("-m", "gpucorcon", *command, repeats=2)),
+                "",
+                "",
+            ]
+
+    note("scaling", HEADER, measure)
+
+
+def test_methods(note):
+    def measure():
+        for name, rank, ratio in (("sugar", 3, 0.08), ("200x200x200", 5, 0.08)):
+            x = inputs.tensor(name, rank)
+            for method in METHODS:
+                seconds = jobs.timed(
+                    lambda x=x, ratio=ratio, method=method: gpucorcon.compress(
+                        x, ratio, method=method, samples=10, rng=0, backend="numpy"
+                    )
+                )[0]
+                result = gpucorcon.study(
+                    x, rank, ratios=ratio, methods=method, samples=100, rng=0, backend="numpy"
+                )
+                quartiles = np.percentile(result.cells[0].scores.clip(0), [25, 50, 75])
+                yield [
+                    f"{name}, rank {rank}",
+                    method,
+                    duration(seconds / 10),
+                    f"{result.baseline[rank - 1].score:.1f}",
+                    " / ".join(f"{q:.1f}" for q in quartiles),
+                ]
+
+    note(
+        "methods",
+        [
+            "Tensor",
+            "Method",
+            "Time of one compression to 8 %",
+            "Uncompressed score",
+            "Quartiles of the score",
+        ],
+        measure,
+    )

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import xarray
+from references import full, planted, with_gaps
+
+import gpucorcon as gc
+
+
+@pytest.mark.parametrize(
+    ("shape", "rank"),
+    [
+        ((20, 15, 10), 1),
+        ((20, 15, 10), 3),
+        ((20, 15, 3), 4),
+        ((9, 8, 7, 6), 2),
+        ((6, 5, 5, 4, 4), 2),
+    ],
+)
+def test_planted_ranks_are_found(shape, rank):
+    found = gc.select_rank(planted(shape, rank, noise=0.1)[0], max_rank=rank + 1, rng=0)
+    assert (found.rank, found.model.rank, found.cautions) == (rank, rank, ())
+    assert f"Rank {rank}" in found.reason
+
+
+@pytest.mark.parametrize(("gaps", "nonnegative"), [(0, False), (0.2, True)])
+def test_evidence_for_each_rank(backend, gaps, nonnegative):
+    x = with_gaps(planted((24, 20, 8), 3, noise=0.05, positive=True)[0], gaps)
+    found = gc.select_rank(x, max_rank=4, starts=4, nonnegative=nonnegative, rng=0, backend=backend)
+    right, over = found.evidence[2:]
+    assert found.rank == 3
+    assert [item.informative for item in found.evidence] == [False, False, True, True]
+    assert right.corcondia == pytest.approx(gc.corcondia(x, right.model))
+    assert min(right.corcondia, *right.spread) > 90
+    assert right.split_half > 0.99 > over.split_half
+    assert right.gain > 10 > 1.3 > over.gain
+    assert right.agreement > 0.5
+    assert found.leverage.sum() == pytest.approx(3)
+    assert found.residuals.sum() == pytest.approx(np.nansum(x**2) * (1 - right.explained / 100))
+
+
+@pytest.mark.parametrize("shape", [(20, 15, 10), (50, 8, 5), (8, 7, 6, 5), (5, 5, 5)])
+def test_pure_noise_has_no_structure(shape):
+    found = gc.select_rank(np.random.default_rng(0).standard_normal(shape), max_rank=2, rng=0)
+    assert (found.rank, found.model) == (0, None)
+    assert "no trilinear structure" in found.reason
+
+
+def test_max_rank_only_caps_the_answer():
+    x = planted((20, 15, 12), 4, noise=0.2)[0]
+    found = [gc.select_rank(x, max_rank=top, rng=0) for top in (2, 4, 5, 7)]
+    assert [item.rank for item in found] == [2, 4, 4, 4]
+    assert ["max_rank" in " ".join(item.cautions) for item in found] == [True, True, False, False]
+    np.testing.assert_array_equal(found[1].model.weights, found[3].model.weights)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_units_change_neither_rank_nor_scores(unit):
+    x = planted((20, 15, 10), 3, noise=0.2)[0]
+    plain, scaled = (gc.select_rank(y, max_rank=4, rng=0) for y in (x, unit * x))
+    assert scaled.rank == plain.rank == 3
+    for a, b in zip(plain.evidence, scaled.evidence, strict=True):
+        assert (b.corcondia, b.explained, b.gain) == pytest.approx(
+            (a.corcondia, a.explained, a.gain), rel=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    ("x", "rank"),
+    [(np.ones((2, 3, 4)), 1), (planted((9, 8, 7), 3)[0], 3), (full([np.eye(4)] * 3), 4)],
+)
+def test_exact_tensors(x, rank):
+    found = gc.select_rank(x, rng=0)
+    assert found.rank == len(found.evidence) == rank
+
+
+def test_collinear_components_are_found_although_corcondia_is_low():
+    factors = [f + 3.0 for f in planted((25, 20, 15), 4)[1]]
+    x = full(factors)
+    x += 0.05 * x.std() * np.random.default_rng(1).standard_normal(x.shape)
+    assert gc.select_rank(x, max_rank=5, rng=0).rank == 4
+
+
+def test_one_wild_entry_or_one_noisy_sample_is_not_a_component():
+    x = planted((20, 15, 10), 2, noise=0.2)[0]
+    spiked, noisy = x.copy(), x.copy()
+    spiked[1, 2, 3] += 10
+    noisy[4] += 1.5 * np.random.default_rng(1).standard_normal((15, 10))
+    assert [gc.select_rank(y, max_rank=4, rng=0).rank for y in (spiked, noisy)] == [2, 2]
+
+
+def test_tucker_structure_is_not_called_clear():
+    rng = np.random.default_rng(0)
+    x = np.einsum("abc,ia,jb,kc", rng.standard_normal((5, 5, 5)), *rng.standard_normal((3, 16, 5)))
+    assert gc.select_rank(x + 0.1 * rng.standard_normal(x.shape), max_rank=4, rng=0).cautions
+
+
+def test_threshold_rule_takes_the_highest_rank_that_passes():
+    x = planted((20, 15, 10), 3, noise=0.2)[0]
+    found = gc.select_rank(x, max_rank=5, rule="threshold", threshold=90, rng=0)
+    assert found.rank == max(item.rank for item in found.evidence if item.corcondia >= 90)
+
+
+def test_labels_and_missing_samples_reach_the_result():
+    values = planted((10, 12, 8), 2, noise=0.05)[0]
+    values[:, 3] = np.nan
+    x = xarray.DataArray(
+        values,
+        dims=("em", "sample", "ex"),
+        coords={"em": ("em", np.arange(10) + 300, {"units": "nm"})},
+    )
+    with pytest.warns(UserWarning, match="sample is wholly missing at index 3"):
+        found = gc.select_rank(x, max_rank=3, sample_mode=1, rng=0)
+    assert (found.rank, found.shape, found.axes[0].title) == (2, (10, 12, 8), "em (nm)")
+    for by_sample in (found.leverage, found.residuals, found.model.factors[1][:, 0]):
+        assert np.flatnonzero(np.isnan(by_sample)).tolist() == [3]

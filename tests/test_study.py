@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+import references
+from references import planted, with_gaps
+from tensorly.decomposition import parafac as tensorly_parafac
+from threadpoolctl import threadpool_limits
+
+import gpucorcon as gc
+from gpucorcon.backend.arrays import to_host
+from gpucorcon.models.compression import METHODS, Scheme, rows_for
+from gpucorcon.workflows import study as workflow
+
+X, FACTORS = planted((24, 40, 6), 3, noise=0.2)
+
+
+def scores(x=X, ranks=3, **options):
+    options = {"ratios": 0.4, "methods": "orthonormal", "samples": 12, "rng": 5} | options
+    return np.concatenate([cell.scores for cell in gc.study(x, ranks, **options).cells])
+
+
+@pytest.mark.parametrize(
+    ("shape", "ratio", "rows"),
+    [
+        ((268, 44, 7), 0.5, (134, 22, None)),
+        ((268, 44, 7), 0.04, (11, 2, None)),
+        ((17, 16, 25), 0.1, (2, None, 3)),
+        ((17, 17, 17), 0.001, (1, 1, 1)),
+        ((268, 44, 7), (None, 0.5, 1.0), (None, 22, 7)),
+    ],
+)
+def test_ratios_round_to_nearest(shape, ratio, rows):
+    assert rows_for(shape, ratio) == rows
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_compressed_tensors_are_the_products_with_their_matrices(backend, method):
+    tensors, (u, v, w) = gc.compress(X, 0.4, method=method, samples=3, rng=0, backend=backend)
+    u, v = to_host(u), to_host(v)
+    assert w is None
+    np.testing.assert_allclose(
+        to_host(tensors), np.einsum("sai,sbj,ijk->sabk", u, v, X), atol=1e-10
+    )
+    assert np.allclose(u @ u.mT, np.eye(10)) == (method != "gaussian")
+
+
+def test_randomized_tucker_keeps_nearly_what_tucker_keeps():
+    x = planted((60, 50, 40), 6, noise=0.5)[0]
+    exact, quick = (
+        np.linalg.norm(gc.compress(x, 0.15, method=m, rng=0).tensors) for m in METHODS[2:]
+    )
+    assert 0.999 * exact < quick <= exact
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_score_is_that_of_its_own_tensors_least_squares_fit(backend, method):
+    found = scores(methods=method, samples=3, backend=backend, denominator="core")
+    tensors, matrices = gc.compress(X, 0.4, method=method, samples=3, rng=5, backend=backend)
+    for index, y in enumerate(to_host(tensors)):
+        start = [
+            f if m is None else to_host(m)[index] @ f
+            for m, f in zip(matrices, FACTORS, strict=True)
+        ]
+        model = tensorly_parafac(y, 3, init=(np.ones(3), start), tol=1e-13, n_iter_max=3000)
+        assert found[index] == pytest.approx(references.corcondia(y, *model, "core"), abs=1e-3)
+
+
+def test_a_seed_fixes_the_samples_whatever_else_changes(backend):
+    expected = scores(samples=120, backend=backend)
+    with threadpool_limits(1):
+        np.testing.assert_allclose(scores(samples=120, backend=backend), expected, rtol=1e-9)
+    np.testing.assert_allclose(
+        scores(samples=120, memory="9MB", backend=backend), expected, rtol=1e-9
+    )
+    np.testing.assert_allclose(scores(samples=7, backend=backend), expected[:7], rtol=1e-9)
+    wider = gc.study(X, [2, 3], ratios=[0.3, 0.4], samples=7, rng=5, backend=backend)
+    np.testing.assert_allclose(wider.scores(3, "orthonormal", 0.4), expected[:7], rtol=1e-9)
+    assert not np.allclose(scores(rng=6, backend=backend), expected[:12])
+
+
+def test_a_fresh_seed_is_recorded_and_repeats_the_study():
+    for rng in (None, np.random.default_rng(0)):
+        result = gc.study(X, 3, ratios=0.4, methods="orthonormal", samples=12, rng=rng)
+        np.testing.assert_array_equal(scores(rng=result.seed), result.cells[0].scores)
+
+
+def test_backends_agree_on_the_same_matrices(backend, monkeypatch):
+    expected = scores(backend="numpy")
+    monkeypatch.setattr(workflow, "Scheme", lambda *fields: Scheme(*fields[:-1], "numpy"))
+    np.testing.assert_allclose(scores(backend=backend), expected, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_scores_do_not_depend_on_units(unit):
+    np.testing.assert_allclose(scores(unit * X), scores(), rtol=1e-9)
+
+
+def test_cells_say_when_compression_went_too_far():
+    exact = planted((40, 40, 3), 4)[0]
+    mild, far = gc.study(
+        exact, 4, ratios=[0.5, (0.5, 0.075, None)], methods="orthonormal", samples=5, rng=0
+    ).cells
+    assert (mild.too_far, far.too_far, far.shape) == (False, True, (20, 3, 3))
+    np.testing.assert_allclose(mild.scores, 100, atol=1e-4)  # the user's short mode is projected
+    assert (far.scores < 99).all()
+
+
+@pytest.mark.parametrize("shape", [(8, 7, 6), (20, 6, 18, 5)])
+def test_tensors_with_no_long_mode_or_four_modes(backend, shape):
+    found = scores(planted(shape, 3)[0], methods=METHODS, samples=3, backend=backend)
+    np.testing.assert_allclose(found, [100] * 12, atol=1e-4)
+
+
+def test_gaps_change_a_study_little(backend):
+    found = scores(with_gaps(X, 0.1), [2, 3], backend=backend)
+    np.testing.assert_allclose(found, scores(ranks=[2, 3], backend=backend), atol=0.5)
+
+
+def test_progress_counts_every_sample_once():
+    calls = []
+    gc.study(
+        X, [2, 3], ratios=[0.4, 0.41, 0.3], samples=15, rng=0, progress=lambda *c: calls.append(c)
+    )
+    assert calls == sorted(calls)
+    assert (calls[0], calls[-1]) == ((0, 80), (80, 80))  # 0.4 and 0.41 give the same shape

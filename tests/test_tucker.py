@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import tensorly as tl
+from hypothesis import given
+from hypothesis import strategies as st
+from references import on_host, planted, with_gaps
+from tensorly.decomposition import tucker as tensorly_tucker
+
+import gpucorcon as gc
+from gpucorcon.backend.arrays import to_host
+
+TUTORIAL = np.arange(1, 13).reshape((2, 2, 3), order="F")
+shapes = st.lists(st.integers(1, 6), min_size=2, max_size=5).map(tuple)
+
+
+def test_tutorial_mode_product(backend):
+    y = to_host(gc.mode_product(TUTORIAL, [[1, 3], [2, 4]], 0, backend=backend))
+    slices = [[[7, 15], [10, 22]], [[23, 31], [34, 46]], [[39, 47], [58, 70]]]
+    np.testing.assert_array_equal(y.transpose(2, 0, 1), slices)
+
+
+def test_tutorial_hosvd(backend):
+    model = gc.hosvd(TUTORIAL, backend=backend)
+    core, factors = on_host(model)
+    expected = [
+        [[0.6632348, 0.7484114], [0.7484114, 0.6632348]],
+        [[0.6157085, 0.7879740], [0.7879740, 0.6157085]],
+        [
+            [0.2067359, 0.8891533, 0.4082483],
+            [0.5182887, 0.2543818, 0.8164966],
+            [0.8298416, 0.3803896, 0.4082483],
+        ],
+    ]
+    for factor, values in zip(factors, expected, strict=True):
+        np.testing.assert_allclose(abs(factor), values, atol=1e-7)
+    rows = [
+        [25.43612, 0.005752, 0.002073, 1.5352, 0, 0],
+        [0.01132, 0.190090, 0.758965, 0.1858, 0, 0],
+    ]
+    np.testing.assert_allclose(abs(gc.unfold(core, 0)), rows, atol=5e-5)
+    assert model.residual < 1e-12
+
+
+def test_tutorial_compression_and_eigenmodes():
+    image = np.random.default_rng(0).random((256, 256, 3))
+    model = gc.hosvd(image, (128, 128, 3))
+    assert model.compression == pytest.approx(41.66, abs=0.01)
+    assert model.residual == pytest.approx(np.linalg.norm(image - model.reconstruct()))
+    np.testing.assert_allclose(model.eigenmodes() @ model.factors[2].T, model.reconstruct())
+
+
+@given(shapes, st.data())
+def test_unfolding_folds_back_and_carries_the_mode_product(shape, data):
+    mode, rng = data.draw(st.integers(0, len(shape) - 1)), np.random.default_rng(0)
+    x, matrix = rng.random(shape), rng.random((3, shape[mode]))
+    np.testing.assert_array_equal(
+        gc.unfold(x, mode), np.moveaxis(x, mode, 0).reshape(shape[mode], -1, order="F")
+    )
+    np.testing.assert_array_equal(gc.fold(gc.unfold(x, mode), mode, shape), x)
+    np.testing.assert_allclose(
+        gc.mode_product(x, matrix, mode), tl.tenalg.mode_dot(x, matrix, mode)
+    )
+
+
+@given(shapes, st.data())
+def test_factors_are_orthonormal_and_hooi_is_no_worse_than_its_start(shape, data):
+    x = np.random.default_rng(1).standard_normal(shape)
+    ranks = [data.draw(st.integers(1, n)) for n in shape]
+    for model in (gc.hosvd(x, ranks), gc.tucker(x, ranks)):
+        for factor in model.factors:
+            np.testing.assert_allclose(factor.T @ factor, np.eye(factor.shape[1]), atol=1e-10)
+        assert model.residual == pytest.approx(
+            np.linalg.norm(x - tl.tucker_to_tensor(tuple(model))), abs=1e-7
+        )
+    np.testing.assert_allclose(gc.hosvd(x).reconstruct(), x, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("shape", "ranks"), [((30, 20, 10), [4, 3, 3]), ((9, 8, 7, 6), [3, 3, 2, 2])]
+)
+def test_hooi_matches_tensorly(backend, shape, ranks):
+    x = planted(shape, 5, noise=0.2)[0]
+    reference = tl.tucker_to_tensor(tensorly_tucker(x, ranks, tol=1e-12, n_iter_max=500))
+    model = gc.tucker(x, ranks, backend=backend)
+    assert model.converged
+    assert model.residual == pytest.approx(np.linalg.norm(x - reference), rel=1e-5)
+
+
+def test_truncation_resolves_singular_values_that_a_gram_matrix_loses():
+    _, factors = planted((20, 15, 10), 3)
+    x = tl.cp_to_tensor(([1, 1e-6, 1e-11], factors))
+    assert gc.hosvd(x, 3).relative_error < 1e-14
+
+
+def test_gaps_are_recovered_from_the_observed_entries(backend):
+    x = planted((15, 12, 10), 3)[0]
+    model = gc.tucker(with_gaps(x, 0.3), 3, backend=backend)
+    assert model.converged
+    np.testing.assert_allclose(to_host(model.reconstruct()), x, atol=1e-6)
+
+
+def test_float32_products_stay_float32_and_models_are_float64():
+    x = planted((8, 7, 6), 2, noise=0.1)[0].astype(np.float32)
+    assert gc.mode_product(x, np.eye(8, dtype=np.float32), 0).dtype == np.float32
+    np.testing.assert_array_equal(gc.tucker(x, 2).core, gc.tucker(x.astype(float), 2).core)
