@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from gpucorcon.backend.choice import gpu_status
 
-_SECONDS = 1.5  # spent on repeats of one measurement
+_SECONDS = 0.7  # spent on repeats of one measurement, of which the best counts
+_LONG = 3.0  # work that takes longer is timed once
 
 
 @pytest.fixture
@@ -20,20 +21,22 @@ def race(benchmark):
     """
 
     def timed(table, work, who, run, judge, *, target=None, share=1.0):
+        times = []
+
         def finished():
+            start = time.perf_counter()
             result = run()
             if "CuPy" in who:
                 sys.modules["cupy"].cuda.Device().synchronize()
+            times.append(time.perf_counter() - start)
             return result
 
         with threadpool_limits(1):
-            start = time.perf_counter()
-            result = benchmark.pedantic(finished, rounds=1) if share < 1 else finished()
-            first = time.perf_counter() - start
-            if share == 1:
-                result = benchmark.pedantic(
-                    finished, rounds=max(2, min(200, int(_SECONDS / first)))
-                )
+            result = benchmark.pedantic(finished, rounds=1)
+            while len(times) < 200 and (
+                sum(times) < _SECONDS or (len(times) < 3 and min(times) < _LONG)
+            ):
+                finished()
         accuracy, counts = judge(result)
         benchmark.group = f"{table}: {work}"
         benchmark.extra_info.update(
@@ -43,8 +46,7 @@ def race(benchmark):
             accuracy=accuracy,
             counts=bool(counts),
             target=target,
-            share=share,
-            first=first,
+            seconds=min(times) / share,
         )
         if who.startswith("gpucorcon") and "," not in who:
             assert counts, accuracy

@@ -82,9 +82,7 @@ def write(benchmarks, machine, prefix=""):
         if "rows" in info:
             notes.setdefault(info["table"], (info["header"], []))[1].extend(info["rows"])
         elif info:
-            races[info["table"]][info["work"]].append(
-                {**info, "seconds": benchmark["stats"]["min"] / info["share"]}
-            )
+            races[info["table"]][info["work"]].append(info)
     tables = {name: race_table(name, works) for name, works in races.items()}
     tables |= {name: markdown(*table) for name, table in notes.items()}
     if "study" in races:

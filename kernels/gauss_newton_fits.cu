@@ -11,7 +11,7 @@
 #include "block.cuh"
 #include "solve.cuh"
 
-constexpr double RIDGE = 1e-14;
+constexpr double RIDGE = 1e-12;
 constexpr double FIRST_DAMPING = 1e-3;
 constexpr double LEAST_DAMPING = 1e-13;
 

@@ -90,7 +90,16 @@ def test_a_version_1_checkpoint_opens(tmp_path):
         "seed": 7,
         "backend": "numpy",
     }
-    marks = MARKS
+    marks = [
+        -2.418469316860572,
+        -26.540639706511172,
+        0.04365764236516142,
+        0.8021623195150206,
+        -0.49639106518552745,
+        -5.7566463714870615,
+        -0.0209681496167088,
+        -0.028905381397980816,
+    ]
     (tmp_path / "checkpoint.json").write_text(
         json.dumps({"checkpoint_version": 1, "settings": settings, "data": marks})
     )

@@ -78,7 +78,7 @@ def test_models_with_missing_values(nonnegative, rank, explained, by_rank, by_co
     ],
 )
 def test_study_distributions(method, ratio, expected, tolerance):
-    result = gc.study(datasets.sugar(), 3, ratios=[ratio], methods=method, rng=0)
+    result = gc.study(datasets.sugar(), 3, ratios=[ratio], methods=method, samples=2000, rng=0)
     clipped = result.scores(3, method, ratio).clip(0)
     assert (*np.percentile(clipped, [25, 50, 75]), clipped.mean()) == pytest.approx(
         expected, abs=tolerance

@@ -28,7 +28,7 @@ def test_evidence_for_each_rank(backend, gaps, nonnegative):
     found = gc.select_rank(x, max_rank=4, starts=4, nonnegative=nonnegative, rng=0, backend=backend)
     right, over = found.evidence[2:]
     assert found.rank == 3
-    assert [item.informative for item in found.evidence] == [False, False, True, True]
+    assert [item.informative for item in found.evidence] == [False, nonnegative, True, True]
     assert right.corcondia == pytest.approx(gc.corcondia(x, right.model))
     assert min(right.corcondia, *right.spread) > 90
     assert right.split_half > 0.99 > over.split_half

@@ -14,7 +14,8 @@ from ..backend.arrays import Array, move, squared_norm, transpose
 from ..backend.choice import BackendName
 from ..backend.resources import free_memory
 from ..errors import InputError
-from ..models import consistency, tucker as tuckers
+from ..models import consistency
+from ..models import tucker as tuckers
 from ..models.compression import METHODS, Method, Ratio, Scheme, rows_for
 from ..models.consistency import Denominator
 from ..models.parafac import MAX_ITER, STARTS, TOL, Fitter

@@ -25,6 +25,8 @@ from ..labels import Axis, LabeledTensor, default_axes
 from ..models.results import CPModel
 from .options import memory_bytes
 
+LOADED_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Input:
@@ -101,12 +103,13 @@ class Input:
         allowed = memory_bytes(memory) if memory is not None else int(0.8 * free_memory())
         if xp is not np:
             allowed = min(allowed, int(0.8 * free_memory(xp)))
+        loads = size <= LOADED_SHARE * allowed
         source: Source
         if self.sparse:
             source = _sparse_source(self.data, xp, allowed)
-        elif hasattr(self.data, "dask") and (client or _default_client() or 4 * size > allowed):
+        elif hasattr(self.data, "dask") and (client or _default_client() or not loads):
             source = DaskSource(self.data, xp, allowed, client)
-        elif 4 * size <= allowed or self._ready(xp):
+        elif loads or self._ready(xp):
             return self.in_memory(xp, allowed)
         else:
             source = StreamedSource(self.data, xp, allowed)

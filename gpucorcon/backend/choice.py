@@ -30,7 +30,7 @@ class GpuStatus:
 
 @functools.cache
 def gpu_status() -> GpuStatus:
-    """Try the driver, the compiler, cuBLAS and cuSOLVER once.
+    """Try the driver, the compiler, cuBLAS, cuSOLVER and cuRAND once.
 
     ``import cupy`` and ``cupy.is_available()`` both succeed when the CUDA libraries are absent,
     so only real work tells.
@@ -46,7 +46,11 @@ def gpu_status() -> GpuStatus:
         return GpuStatus(False, f"CuPy finds no usable GPU ({_first_line(error)}): {fix}")
     try:
         eye = cupy.eye(2)
-        float(cupy.linalg.solve(eye @ eye + eye, eye).sum())
+        float(
+            cupy.linalg.solve(
+                eye @ eye + eye, cupy.random.RandomState(0).standard_normal((2, 2))
+            ).sum()
+        )
     except Exception as error:
         return GpuStatus(
             False, f"the CUDA libraries do not load ({_first_line(error)}): {_INSTALL}"

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from .arrays import Array
+
+
+@functools.cache
+def _side_stream(xp: ModuleType, device: int) -> Any:
+    """One for each device, since CuPy reuses freed memory only on the stream that took it."""
+    return xp.cuda.Stream(non_blocking=True)
 
 
 def prefetched(xp: ModuleType, blocks: Iterable[np.ndarray]) -> Iterator[Array]:
@@ -19,13 +27,12 @@ def prefetched(xp: ModuleType, blocks: Iterable[np.ndarray]) -> Iterator[Array]:
     if xp is np:
         yield from blocks
         return
-    sending, computing = xp.cuda.Stream(non_blocking=True), xp.cuda.get_current_stream()
-    in_use = None
+    sending, computing = _side_stream(xp, xp.cuda.runtime.getDevice()), xp.cuda.get_current_stream()
     for block in blocks:
         with sending:
             sent = xp.asarray(block, order="K", blocking=True)
-        # Memory freed here returns to the sending stream's pool, so its last reader must be done.
+        # The caller lets go of the last block next. Its memory returns to the sending stream's
+        # pool, so the work that reads it must be done by then.
         computing.synchronize()
-        in_use = sent
-        yield in_use
+        yield sent
     computing.synchronize()

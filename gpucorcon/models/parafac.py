@@ -26,7 +26,7 @@ MAX_ITER = 2000
 LARGE = 2**26
 """Stored entries from which the workflows ration passes and leave their fits on the core."""
 
-_CORE, _STARTS, _POSITIVE = (100,), 101, 102  # keys of the random streams
+_CORE, _STARTS = (100,), 101  # keys of the random streams
 _CORE_STEPS = 150
 _HEAT_STEPS = 40
 _FINALISTS = 3
@@ -42,6 +42,15 @@ class Best(NamedTuple):
     iterations: int
     agreement: float
     """The share of starts that found the same components."""
+
+
+def random_starts(source: Source, rank: int, count: int, seed: int) -> list[Array]:
+    """Standard normal loadings."""
+    sides = enumerate(source.shape)
+    return [
+        starting_values(source.xp, seed, (_STARTS, rank, n), (count, rank, side))
+        for n, side in sides
+    ]
 
 
 def fit_from(
@@ -139,10 +148,7 @@ class Fitter:
         xp = self.source.xp
         small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
         core = DenseSource(xp.ascontiguousarray(small.core[0]), self.source.memory)
-        starts = [
-            starting_values(xp, self.seed, (_STARTS, rank, n), (count, rank, side))
-            for n, side in enumerate(core.shape)
-        ]
+        starts = random_starts(core, rank, count, self.seed)
         for rows in starts:  # the first start is near the leading singular vectors
             rows[0] = 0.1 * rows[0] + xp.eye(*rows.shape[1:])
         fits = fit_from(
@@ -156,10 +162,7 @@ class Fitter:
     def _constrained_starts(self, rank: int) -> list[Array]:
         """Half are unconstrained fits to the core, mostly positive side up; half are random."""
         xp, from_core = self.source.xp, self.starts // 2
-        starts = [
-            xp.abs(starting_values(xp, self.seed, (_POSITIVE, rank, n), (self.starts, rank, side)))
-            for n, side in enumerate(self.source.shape)
-        ]
+        starts = [xp.abs(rows) for rows in random_starts(self.source, rank, self.starts, self.seed)]
         if from_core:
             for n, rows in enumerate(self._on_core(rank, from_core).loadings):
                 starts[n][:from_core] = xp.abs(rows) if any(self.nonnegative[n : n + 1]) else rows

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..algebra.stacks import DenseStack
 from ..backend.arrays import Array, namespace
@@ -11,12 +11,20 @@ from ..backend.random import starting_values
 from . import components, solver
 from .solver import Fits
 
-TOL = 1e-8
-MAX_ITER = 200
-RESTARTS = 2
+
+class Effort(NamedTuple):
+    """When a fit stops, and how many random starts a doubtful one gets."""
+
+    tol: float
+    max_iter: int
+    restarts: int
+
+
+THOROUGH = Effort(tol=1e-8, max_iter=200, restarts=2)
+QUICK = Effort(tol=1e-6, max_iter=40, restarts=0)
 
 _KEY = 103
-_NEAR_PILOT = float(os.environ.get("NEAR", 0.9))
+_NEAR_PILOT = 0.97
 
 
 def lead_first(shape: Sequence[int]) -> list[int]:
@@ -31,8 +39,8 @@ def from_random(
     seed: int,
     *,
     nonnegative: Sequence[bool] = (),
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    tol: float,
+    max_iter: int,
 ) -> Fits:
     """The best of ``starts`` fits for each tensor. All tensors get the same starts."""
     xp, count = namespace(stack.unfolded), len(stack.unfolded)
@@ -47,19 +55,26 @@ def from_random(
     return fits.take(xp.arange(count) * starts + fits.loss.reshape(count, starts).argmin(axis=1))
 
 
-def from_pilot(
-    stack: DenseStack, pilot: Sequence[Array], seed: int, restarts: int = RESTARTS
-) -> Fits:
+def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Effort) -> Fits:
     """Fit each tensor from its own ``pilot`` loadings, and the doubtful ones from random too.
 
     A fit is doubtful when it did not converge, is degenerate, or left the pilot's components.
     """
-    fits = solver.fit(stack, pilot[1:], tol=TOL, max_iter=MAX_ITER)
+    tol, max_iter, restarts = effort
+    fits = solver.fit(stack, pilot[1:], tol=tol, max_iter=max_iter)
     if restarts:
         near = components.likeness(fits.loadings, pilot) >= _NEAR_PILOT
         sound = fits.converged & near & ~components.degenerate(fits.loadings)
         if len(doubtful := namespace(sound).flatnonzero(~sound)):
             fits.improve(
-                doubtful, from_random(stack.take(doubtful), pilot[0].shape[1], restarts, seed)
+                doubtful,
+                from_random(
+                    stack.take(doubtful),
+                    pilot[0].shape[1],
+                    restarts,
+                    seed,
+                    tol=tol,
+                    max_iter=max_iter,
+                ),
             )
     return fits

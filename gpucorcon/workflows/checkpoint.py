@@ -1,6 +1,6 @@
 """A folder in which a study keeps its finished batches.
 
-Version 1 holds ``study.json`` (the version, the settings and a fingerprint of the data) and one
+Version 1 holds ``checkpoint.json`` (the version, the settings and a fingerprint of the data) and one
 ``batch-<scheme>-<first sample>.npy`` for each batch: an array (3, ranks, samples) of raw scores,
 convergence and degeneracy.
 """
@@ -22,21 +22,21 @@ from ..errors import InputError
 from ..models.tucker import random_bases
 
 VERSION = 1
-_MANIFEST = "study.json"
+_MANIFEST = "checkpoint.json"
 
 
 class Checkpoint:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
         self._stored: dict[str, Any] = {}
+        self.seed: int | None = None  # of the run being resumed
         path = self.folder / _MANIFEST
         if path.exists():
             try:
                 self._stored = json.loads(path.read_bytes())
-                version, self._stored["settings"]["seed"] = (
-                    self._stored["checkpoint_version"],
-                    self.seed,
-                )
+                version = self._stored["checkpoint_version"]
+                if version == VERSION:
+                    self.seed = self._stored["settings"]["seed"]
             except (ValueError, KeyError, TypeError):
                 raise InputError(
                     f"{path} is not a checkpoint, or is corrupt: name another folder"
@@ -47,11 +47,6 @@ class Checkpoint:
             raise InputError(
                 f"{self.folder} holds other data: name a new folder for the checkpoint"
             )
-
-    @property
-    def seed(self) -> int | None:
-        """The seed of the run being resumed."""
-        return self._stored["settings"]["seed"] if self._stored else None
 
     def claim(self, source: Source, settings: dict[str, Any]) -> None:
         """Record the job, or refuse one that differs from the job already recorded."""

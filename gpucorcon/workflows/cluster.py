@@ -53,7 +53,7 @@ def outcomes(
             # A task rather than scattered data, so that the scheduler can restore a lost copy.
             job = _submit(client, Sampler.on, sampler.on(np), np)
             running = {_submit(client, _run, job, batch, backend): batch for batch in batches}
-        for future in as_completed(list(running)):
+        for future in as_completed(list(running), loop=client.loop):
             yield running.pop(future), future.result()
     finally:
         client.cancel(list(running))

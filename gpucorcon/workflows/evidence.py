@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..algebra.products import unit
-from ..algebra.sources import DenseSource
-from ..backend.arrays import Array, to_host, transpose
+from ..backend.arrays import Array, to_host
 from ..models import components, consistency
-from ..models.compression import SHORT_MODE, Scheme
-from ..models.parafac import LARGE, Best, Fitter
-from .sampling import Batch, Sampler
+from ..models.parafac import Best, Fitter
 
 EXACT = 1e-13
 """The share of the sum of squares below which a residual is rounding error."""
-
-_SPREAD_SAMPLES = 20
-_SPREAD_SIDE = 32
-_WHOLE_MODE = 64
-_SPLIT = 104  # key of the random stream
 
 
 @dataclass
@@ -52,7 +43,9 @@ class Scan:
         return self._cores[rank]
 
     def spare(self, rank: int) -> int:
-        return consistency.spare_entries(self.fitter.source.shape, rank)
+        """The core's freedom beyond the model's. Constraints leave it some even at rank 2."""
+        spare = consistency.spare_entries(self.fitter.source.shape, rank)
+        return max(spare, (rank - 1) * rank * sum(self.fitter.nonnegative))
 
     def loss(self, rank: int) -> float:
         total = self.fitter.source.squared_norm
@@ -114,90 +107,6 @@ class Scan:
         local = sum(math.sqrt(values[1].sum()) for values in sums) ** 2
         even = self.loss(rank) / math.prod(source.shape) * sum(map(math.sqrt, source.shape)) ** 2
         return max(1.0, local / even)
-
-    @functools.cached_property
-    def _small(self) -> tuple[DenseSource, list[Array | None]]:
-        """The tensor to resample, with its long modes, samples apart, in the core's bases."""
-        source = self.fitter.source
-        if isinstance(source, DenseSource) and not self.fitter.plain:
-            return source, [None] * len(source.shape)
-        longest = _WHOLE_MODE if math.prod(source.shape) <= LARGE else 0
-        bases = [
-            None if n == self.sample_mode or length <= longest else basis
-            for n, (length, basis) in enumerate(
-                zip(source.shape, self.fitter.core(1).bases, strict=True)
-            )
-        ]
-        return DenseSource(
-            source.xp.ascontiguousarray(source.project(bases)[0]), source.memory
-        ), bases
-
-    def _small_loadings(self, rank: int) -> list[Array]:
-        pairs = zip(self.fit(rank).loadings, self._small[1], strict=True)
-        return [rows if basis is None else rows @ transpose(basis) for rows, basis in pairs]
-
-    def spread(self, rank: int) -> tuple[float, float, float]:
-        """Quartiles of the clipped score when the long modes are compressed by half or more."""
-        small = self._small[0]
-        rows = tuple(
-            None if n <= SHORT_MODE else min(n, max(min(n // 2, _SPREAD_SIDE), rank + 1))
-            for n in small.shape
-        )
-        if not any(rows) or not self.spare(rank):
-            return (math.nan,) * 3
-        scheme = Scheme(small.shape, rows, "orthonormal", self.fitter.seed, "numpy")
-        sampler = Sampler.of(small, [self._small_loadings(rank)], self.denominator, restarts=0)
-        low, median, high = np.percentile(
-            sampler.run(Batch(scheme, 0, _SPREAD_SAMPLES))[0, 0].clip(0), [25, 50, 75]
-        )
-        return float(low), float(median), float(high)
-
-    @functools.cached_property
-    def _halves(self) -> list[tuple[Fitter, Array]]:
-        small, bases = self._small
-        shuffled = np.random.default_rng([self.fitter.seed, _SPLIT]).permutation(
-            small.shape[self.sample_mode]
-        )
-        constrained = tuple(
-            flag and basis is None
-            for flag, basis in zip(self.fitter.nonnegative, bases, strict=True)
-        )
-        halves = []
-        for part in (shuffled[::2], shuffled[1::2]):
-            indices = small.xp.asarray(np.sort(part))
-            half = small.select(self.sample_mode, indices)
-            halves.append(
-                (
-                    replace(
-                        self.fitter,
-                        source=half,
-                        starts=2,
-                        nonnegative=constrained,
-                        tol=1e-6,
-                        max_iter=100,
-                        _cores={},
-                    ),
-                    indices,
-                )
-            )
-        return halves
-
-    def split_half(self, rank: int) -> float:
-        """The mean congruence, over the other modes, of the components of two halves' fits."""
-        from scipy.optimize import linear_sum_assignment
-
-        if self.fitter.source.shape[self.sample_mode] < 4 or not all(
-            half.source.squared_norm for half, _ in self._halves
-        ):
-            return math.nan
-        found = []
-        for half, indices in self._halves:
-            whole = self._small_loadings(rank)
-            whole[self.sample_mode] = whole[self.sample_mode][..., indices]
-            loadings = half.fit(rank, also=whole).loadings
-            found.append([rows for n, rows in enumerate(loadings) if n != self.sample_mode])
-        cosines = np.abs(to_host(components.congruence(*found))[0])
-        return float(cosines[linear_sum_assignment(cosines, maximize=True)].mean())
 
 
 def leverage(loadings: Sequence[Array], mode: int) -> np.ndarray:

@@ -11,6 +11,10 @@ from .evidence import Scan
 
 GAIN = 1.3
 """How many times what noise would explain a component must explain."""
+CLEAR_GAIN = 3.0
+"""Below this multiple a component is doubtful."""
+OVERWHELMING_GAIN = 10.0
+"""The multiple that overrules an earlier rank's verdict of noise."""
 STANDS_OUT = 2.0
 """How many times the next component's gain a minor or doubtful component must explain."""
 MAJOR = 0.01
@@ -66,12 +70,17 @@ def by_evidence(scan: Scan, max_rank: int, threshold: float) -> Decision:
     Where it ends depends on the data alone. The scan looks past ``max_rank`` until that point or
     a supported rank, so that raising ``max_rank`` cannot change an answer that lies below it.
     """
-    decision, rank, doubts = Decision(), 1, 0
+    decision, rank, doubts, needed = Decision(), 1, 0, GAIN
     local = not scan.fitter.stays_on_core  # on a large tensor each look at the residuals is a pass
     while decision.rank < max_rank and doubts < PATIENCE and possible(scan, rank):
         verdict = decision.verdicts[rank] = judge(scan, rank, threshold, local)
         if verdict in (Verdict.NOISE, Verdict.SPIKE):
-            break
+            # In a small tensor the components still to come can pass for noise.
+            if scan.loss(rank) > 0.9 * scan.loss(rank - 1):
+                break
+            needed = OVERWHELMING_GAIN
+        elif scan.gain(rank) < needed:
+            verdict = decision.verdicts[rank] = Verdict.NOISE
         decision.rank, doubts = (rank, 0) if verdict.supports else (decision.rank, doubts + 1)
         rank += 1
     while not local and decision.rank:
@@ -97,7 +106,8 @@ def judge(scan: Scan, rank: int, threshold: float, local: bool) -> Verdict:
     if not consistent and scan.excess(rank) > unevenness * excess_limit(scan.spare(rank)):
         return Verdict.INCONSISTENT
     gained = scan.loss(rank - 1) - scan.loss(rank)
-    major = consistent and gained >= MAJOR * (scan.loss(0) - scan.loss(rank))
+    clear = consistent and scan.gain(rank) >= CLEAR_GAIN * unevenness
+    major = clear and gained >= MAJOR * (scan.loss(0) - scan.loss(rank))
     if (
         not major
         and possible(scan, rank + 1)

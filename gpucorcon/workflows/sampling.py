@@ -17,6 +17,7 @@ from ..backend.contraction import matmul, plan
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
 from ..models import components, consistency, solver, stack_fits, tucker
 from ..models.compression import RANDOM_METHODS, Scheme
+from ..models.stack_fits import THOROUGH, Effort
 
 
 class Batch(NamedTuple):
@@ -44,7 +45,7 @@ class Sampler:
     source: Source
     pilots: Sequence[Sequence[Array]]
     denominator: str
-    restarts: int
+    effort: Effort
     filled: Sequence[Source] = ()
     """Where the tensor has gaps, the complete tensor to compress for each rank."""
 
@@ -54,7 +55,7 @@ class Sampler:
         source: Source,
         pilots: Sequence[Sequence[Array]],
         denominator: str,
-        restarts: int = stack_fits.RESTARTS,
+        effort: Effort = THOROUGH,
     ) -> Sampler:
         """Gaps are filled from a Tucker model of the same rank, whose core is free.
 
@@ -65,7 +66,7 @@ class Sampler:
         if isinstance(source, DenseSource) and not source.complete:
             for pilot in pilots:
                 filled.append(tucker.with_gaps(source, [min(rows.shape[1:]) for rows in pilot])[1])
-        return cls(source, pilots, denominator, restarts, filled)
+        return cls(source, pilots, denominator, effort, filled)
 
     def on(self, xp: ModuleType) -> Sampler:
         """The same job on another backend."""
@@ -88,7 +89,7 @@ class Sampler:
         if self.filled:
             ranks = zip(self.filled, self.pilots, strict=True)
             each = (
-                Sampler(source, [pilot], self.denominator, self.restarts) for source, pilot in ranks
+                Sampler(source, [pilot], self.denominator, self.effort) for source, pilot in ranks
             )
             return np.concatenate([sampler.run(batch) for sampler in each], axis=1)
 
@@ -135,7 +136,7 @@ class Sampler:
         return samples
 
     def settings(self, scheme: Scheme) -> Scoring:
-        return Scoring(scheme, self.denominator, self.restarts)
+        return Scoring(scheme, self.denominator, self.effort)
 
 
 class Scoring(NamedTuple):
@@ -143,7 +144,7 @@ class Scoring(NamedTuple):
 
     scheme: Scheme
     denominator: str
-    restarts: int
+    effort: Effort
 
 
 def score(samples: Samples, how: Scoring) -> np.ndarray:
@@ -152,7 +153,7 @@ def score(samples: Samples, how: Scoring) -> np.ndarray:
     stack = DenseStack.of(samples.tensors)
     outcome = xp.empty((3, len(samples.pilots), len(samples.tensors)))
     for index, pilot in enumerate(samples.pilots):
-        fits = stack_fits.from_pilot(stack, pilot, scheme.seed, how.restarts)
+        fits = stack_fits.from_pilot(stack, pilot, scheme.seed, how.effort)
         # A mode that compression shortened keeps the plain target, however short it already was.
         short = consistency.short_modes(scheme.original, pilot[0].shape[1])
         projected = [

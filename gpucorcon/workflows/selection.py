@@ -11,11 +11,11 @@ from ..models.parafac import Fitter
 from . import rule
 from .evidence import Scan, leverage
 from .records import Evidence, SelectionRecord
+from .resampling import Resampler
 from .rule import Decision, Verdict
 from .study import Progress
 
 _REPLICATES = 0.8
-_CLEAR_GAIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,14 @@ def run(
     fitter: Fitter, settings: Settings, axes: tuple[Axis, ...], progress: Progress | None
 ) -> SelectionRecord:
     scan = Scan(fitter, settings.denominator, settings.sample_mode)
+    resampler = Resampler(scan)
     measured: list[tuple[tuple[float, float, float], float]] = []
     for rank in range(1, settings.max_rank + 1):
         if progress:
             progress(rank - 1, settings.max_rank)
         if not rule.possible(scan, rank):
             break
-        measured.append((scan.spread(rank), scan.split_half(rank)))
+        measured.append((resampler.spread(rank), resampler.split_half(rank)))
     decision = decide(scan, settings)
     if progress:
         progress(settings.max_rank, settings.max_rank)
@@ -148,7 +149,7 @@ def _cautions(
             else "The evidence is weak: no rank that CORCONDIA can test passes. "
         )
         yield f"{weak}The residuals hold structure that further components do not describe as trilinear."
-    if chosen.gain < _CLEAR_GAIN:
+    if chosen.gain < rule.CLEAR_GAIN:
         yield f"The evidence is weak: component {rank} explains little more than noise would."
     if chosen.informative and chosen.corcondia < settings.threshold:
         yield f"The evidence is weak: CORCONDIA is {chosen.corcondia:.1f}, so the loadings are uncertain."

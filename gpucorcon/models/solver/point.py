@@ -12,7 +12,7 @@ from ...algebra.stacks import Equations, Stack
 from ...backend.arrays import Array, inner, namespace, per_item, transpose
 from ...backend.linalg import diagonal, gram, inverse, solve
 
-RIDGE = 1e-14
+RIDGE = 1e-12
 """Added to the diagonal of each Gram matrix, relative to it, so that none is singular."""
 
 
