@@ -45,6 +45,7 @@ def pygenten(x, rank, seed, *, tol, max_iter):
     import pygenten
 
     options = {"rank": rank, "tol": tol, "maxiters": max_iter, "seed": seed + 1, "printitn": 0}
+    options["mttkrp_method"] = pygenten.MTTKRP_Method.MttkrpPhan  # its BLAS route for dense tensors
     model = pygenten.cp_als(_toolbox(x), **options)[0]
     return model.weights.copy(), [factor.copy() for factor in model.factor_matrices]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +36,7 @@ class Axis:
         return self if self.values is None else replace(self, values=self.values[index])
 
 
+@functools.cache
 def default_axes(ndim: int) -> tuple[Axis, ...]:
     """Axes for a tensor that has no labels."""
     return tuple(Axis(f"mode {n}") for n in range(ndim))

@@ -30,10 +30,16 @@ def khatri_rao(loadings: Sequence[Array]) -> Array:
     return product
 
 
+def _split(shape: Sequence[int]) -> int:
+    """Where to cut the modes in two so that both Khatri-Rao products are small."""
+    return min(range(1, len(shape)), key=lambda n: math.prod(shape[:n]) + math.prod(shape[n:]))
+
+
 def reconstruct(loadings: Sequence[Array]) -> Array:
     """The stack of tensors that PARAFAC loadings describe."""
-    flat = transpose(loadings[0]) @ khatri_rao(loadings[1:])
-    return flat.reshape(len(flat), *(rows.shape[-1] for rows in loadings))
+    shape = [rows.shape[-1] for rows in loadings]
+    cut = _split(shape)
+    return (transpose(khatri_rao(loadings[:cut])) @ khatri_rao(loadings[cut:])).reshape(-1, *shape)
 
 
 def contract_components(partial: Array, loadings: Sequence[Array], mode: int) -> Array:
@@ -55,10 +61,13 @@ def mttkrp(x: Array, loadings: Sequence[Array], mode: int) -> Array:
     """The unfolding of the single tensor ``x`` times the Khatri-Rao product of the other modes."""
     if x.flags.f_contiguous and not x.flags.c_contiguous:
         return mttkrp(x.T, loadings[::-1], x.ndim - 1 - mode)
-    if mode == 0:
-        return matmul(khatri_rao(loadings[1:]), x.reshape(len(x), -1).T[None])
-    partial = matmul(khatri_rao(loadings[:mode]), x.reshape(1, math.prod(x.shape[:mode]), -1))
-    return contract_components(partial, loadings[mode:], 0)
+    cut = _split(x.shape)
+    matrix = x.reshape(1, math.prod(x.shape[:cut]), -1)
+    if mode < cut:
+        partial = matmul(khatri_rao(loadings[cut:]), transpose(matrix))
+        return contract_components(partial, loadings[:cut], mode)
+    partial = matmul(khatri_rao(loadings[:cut]), matrix)
+    return contract_components(partial, loadings[cut:], mode - cut)
 
 
 def unfolded(tensors: Array, mode: int) -> Array:
@@ -83,5 +92,7 @@ def unit(rows: Array) -> Array:
 
 def balanced(loadings: Sequence[Array]) -> list[Array]:
     """The same model with each component's magnitude shared equally among the modes."""
-    share = hadamard(lengths(rows) ** (1 / len(loadings)) for rows in loadings)
-    return [unit(rows) * share[..., None] for rows in loadings]
+    xp = namespace(loadings[0])
+    sizes = xp.sqrt(xp.stack([dot(rows, rows) for rows in loadings]))[..., None]
+    scales = (sizes ** (1 / len(loadings))).prod(axis=0) / (sizes + (sizes == 0))
+    return [rows * scales[n] for n, rows in enumerate(loadings)]

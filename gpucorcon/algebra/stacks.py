@@ -5,9 +5,13 @@ The solver puts one long mode first, the *lead*, and calls the others the *rest*
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Protocol
+
+import numpy as np
 
 from ..backend.arrays import Array, inner, namespace, transpose
 from ..backend.contraction import matmul
@@ -47,7 +51,10 @@ def lead_mode(shape: Sequence[int]) -> int:
 
 @dataclass(frozen=True)
 class DenseStack:
-    """Tensors in memory, unfolded along the lead. Missing entries are 0 here and in ``observed``."""
+    """Tensors in memory, unfolded along the lead. Missing entries are 0 here and in ``observed``.
+
+    ``observed`` has a single row if all slices of the lead share their gaps, as with scatter.
+    """
 
     unfolded: Array
     shape: tuple[int, ...]
@@ -62,8 +69,11 @@ class DenseStack:
         if len(flat) > 1 or not flat[0].flags.f_contiguous:
             flat = namespace(flat).ascontiguousarray(flat)
         entries = flat if flat.flags.c_contiguous else transpose(flat)
-        weights = None if observed is None else observed.reshape(size).astype(flat.dtype)
-        return cls(flat, tensors.shape[1:], inner(entries, entries), weights)
+        if observed is not None:
+            observed = observed.reshape(size)
+            same = bool((observed == observed[:, :1]).all())
+            observed = (observed[:, :1] if same else observed).astype(flat.dtype)
+        return cls(flat, tensors.shape[1:], inner(entries, entries), observed)
 
     @property
     def complete(self) -> bool:
@@ -79,7 +89,12 @@ class DenseStack:
 
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
         partial = matmul(lead, self.unfolded)
-        weights = None if self.observed is None else matmul(_pairs(lead), self.observed)
+        if self.observed is None:
+            weights = None
+        elif self.observed.shape[1] == 1:
+            weights = _pairs(lead).sum(axis=-1, keepdims=True) * self.observed
+        else:
+            weights = matmul(_pairs(lead), self.observed)
 
         def equations(rest: Sequence[Array], mode: int) -> Equations:
             sides = contract_components(partial, rest, mode)
@@ -103,16 +118,20 @@ class DenseStack:
 
 
 def _pairs(rows: Array) -> Array:
-    """The product of each pair of rows: the lower triangle of the Gram matrices to be."""
-    xp = namespace(rows)
-    return xp.concatenate(
-        [rows[:, : r + 1] * rows[:, r, None] for r in range(rows.shape[1])], axis=1
-    )
+    """The product of each pair of rows: the upper triangle of the Gram matrices to be."""
+    first, second, _ = _triangle(namespace(rows), rows.shape[1])
+    return rows.take(first, axis=1) * rows.take(second, axis=1)
 
 
 def _symmetric(packed: Array, rank: int) -> Array:
     """Unpack (batch, pairs, length) to (batch, length, rank, rank)."""
-    xp = namespace(packed)
-    index = xp.arange(rank)
-    row, column = xp.maximum(index[:, None], index), xp.minimum(index[:, None], index)
-    return transpose(packed)[:, :, row * (row + 1) // 2 + column]
+    return transpose(packed).take(_triangle(namespace(packed), rank)[2], axis=2)
+
+
+@functools.cache
+def _triangle(xp: ModuleType, rank: int) -> tuple[Array, Array, Array]:
+    """The row and column of each pair, and the pair at each row and column."""
+    first, second = np.triu_indices(rank)
+    pair = np.empty((rank, rank), dtype=np.intp)
+    pair[first, second] = pair[second, first] = np.arange(len(first))
+    return xp.asarray(first), xp.asarray(second), xp.asarray(pair)

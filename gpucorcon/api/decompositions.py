@@ -142,14 +142,14 @@ def tucker(
     *,
     tol: float = tuckers.TOL,
     max_iter: int = tuckers.MAX_ITER,
-    rng: Rng = None,
+    rng: Rng = 0,
     backend: BackendName = "auto",
     memory: int | str | None = None,
     client: Any = None,
 ) -> TuckerModel:
     """The least-squares Tucker model, by higher-order orthogonal iteration (HOOI).
 
-    A tensor in memory starts from its truncated HOSVD; any other from a random sketch, which
+    It starts from the truncated HOSVD or, where that would be slow, from a random sketch that
     ``rng`` seeds. NaN and masked entries are missing.
 
     >>> from gpucorcon.datasets import fluorescence
@@ -163,7 +163,8 @@ def tucker(
     tensor = given.open(given.backend(backend, sum(given.shape)), memory, client)
     source, seed = tensor.source, options.seed_of(rng)
     ranks = options.tucker_ranks(ranks, source.shape)
-    if not isinstance(source, DenseSource):
+    slim = all(20 * rank <= length for rank, length in zip(ranks, source.shape, strict=True))
+    if not isinstance(source, DenseSource) or (slim and source.complete):
         model = tuckers.hooi(source, tuckers.randomized(source, ranks, seed, ()).bases, *limits)
     elif source.complete:
         model = tuckers.hooi(source, tuckers.sequential_hosvd(source, ranks), *limits)

@@ -38,25 +38,7 @@ class Input:
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
         """Check all that the type and shape can tell."""
-        if isinstance(x, str | os.PathLike):
-            raise InputError(f"expected a tensor, not a path: pass gpucorcon.load({str(x)!r})")
-        axes = None
-        if isinstance(x, LabeledTensor):
-            x, axes = x.data, x.axes
-        elif hasattr(x, "dims") and hasattr(x, "coords") and hasattr(x, "variable"):
-            axes = tuple(_xarray_axis(x, dim) for dim in x.dims)
-            x = x.data if x.chunks else x.variable.data
-        if on_gpu(x):
-            x = move(x, choose("cupy"))
-        elif not isinstance(getattr(x, "dtype", None), np.dtype):
-            try:
-                x = (
-                    np.ma.asanyarray(x)
-                    if isinstance(x, list | tuple) and any(map(np.ma.isMA, x))
-                    else np.asarray(x)
-                )
-            except ValueError:
-                raise InputError("the slices differ in shape: give every one the same") from None
+        x, axes = (x, None) if type(x) is np.ndarray else _unwrapped(x)
         if x.dtype.kind == "c":
             raise InputError("the tensor is complex: pass its real part or its magnitude")
         if x.dtype.kind not in "biuf":
@@ -193,6 +175,30 @@ class Tensor:
             raise InputError(
                 f"{call} cannot take missing values (NaN): slice them off, or use tucker, parafac or study, which can"
             )
+
+
+def _unwrapped(x: Any) -> tuple[Any, tuple[Axis, ...] | None]:
+    """The array behind any array-like, and its labels if it has them."""
+    if isinstance(x, str | os.PathLike):
+        raise InputError(f"expected a tensor, not a path: pass gpucorcon.load({str(x)!r})")
+    axes = None
+    if isinstance(x, LabeledTensor):
+        x, axes = x.data, x.axes
+    elif hasattr(x, "dims") and hasattr(x, "coords") and hasattr(x, "variable"):
+        axes = tuple(_xarray_axis(x, dim) for dim in x.dims)
+        x = x.data if x.chunks else x.variable.data
+    if on_gpu(x):
+        x = move(x, choose("cupy"))
+    elif not isinstance(getattr(x, "dtype", None), np.dtype):
+        try:
+            x = (
+                np.ma.asanyarray(x)
+                if isinstance(x, list | tuple) and any(map(np.ma.isMA, x))
+                else np.asarray(x)
+            )
+        except ValueError:
+            raise InputError("the slices differ in shape: give every one the same") from None
+    return x, axes
 
 
 def _xarray_axis(x: Any, dim: Any) -> Axis:

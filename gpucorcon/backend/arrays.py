@@ -16,12 +16,16 @@ _DLPACK_GPU = (2, 13)  # kDLCUDA, kDLCUDAManaged
 
 def namespace(array: Any) -> ModuleType:
     """``cupy`` for a CuPy array, otherwise ``numpy``."""
+    if type(array) is np.ndarray:
+        return np
     cupy = sys.modules.get("cupy")
     return cupy if cupy is not None and isinstance(array, cupy.ndarray) else np
 
 
 def on_gpu(x: Any) -> bool:
     """Whether ``x`` is a CuPy array or another library's tensor in GPU memory."""
+    if isinstance(x, np.ndarray):
+        return False
     return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPU
 
 

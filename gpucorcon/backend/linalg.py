@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import numpy as np
 
 from .arrays import Array, dot, namespace, transpose
@@ -27,6 +29,9 @@ def solve(a: Array, b: Array) -> Array:
 def inverse(a: Array) -> Array:
     """Invert each matrix, as :func:`solve` does."""
     xp = namespace(a)
+    if xp is np:
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return np.linalg.inv(a)
     return solve(a, xp.broadcast_to(xp.eye(a.shape[-1]), a.shape))
 
 

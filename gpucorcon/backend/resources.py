@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -54,6 +55,12 @@ def free_memory(xp: ModuleType = np) -> int:
     """Bytes that new arrays of this namespace can take."""
     if xp is not np:
         return xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes()
+    return _free_host_memory(int(time.monotonic()))
+
+
+@functools.lru_cache(maxsize=1)
+def _free_host_memory(second: int) -> int:
+    """Asked once a second at most, since asking takes longer than a small job."""
     import psutil
 
     free = [psutil.virtual_memory().available]

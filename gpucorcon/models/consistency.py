@@ -17,12 +17,20 @@ Denominator = Literal["rank", "core"]
 
 
 class Consistency(NamedTuple):
-    """One model's score with the core behind it."""
+    """One model's score, with the balanced loadings, core and target behind it."""
 
     score: float
+    loadings: list[Array]
     core: Array
-    excess: float
-    """The sum of squares that the free core explains and the PARAFAC model does not."""
+    target: Array
+
+    def excess(self, source: Source) -> float:
+        """The sum of squares that the free core explains and the PARAFAC model does not."""
+        beyond = self.core - self.target
+        if isinstance(source, DenseSource) and source.observed is not None:
+            expanded = contract(beyond, [transpose(rows) for rows in self.loadings])
+            return squared_norm(expanded[0] * source.observed)
+        return float(inner(beyond, contract(beyond, [gram(rows) for rows in self.loadings]))[0])
 
 
 def spare_entries(shape: Sequence[int], rank: int) -> int:
@@ -55,14 +63,9 @@ def diagnose(source: Source, loadings: Sequence[Array], denominator: str) -> Con
     target = _target(loadings, inverses, short_modes(source.shape, loadings[0].shape[1]))
     if isinstance(source, DenseSource) and source.observed is not None:
         core = _observed_core(source, loadings)
-        beyond = contract(core - target, [transpose(rows) for rows in loadings])
-        excess = squared_norm(beyond[0] * source.observed)
     else:
         core = source.project(inverses)
-        excess = float(
-            inner(core - target, contract(core - target, [gram(r) for r in loadings]))[0]
-        )
-    return Consistency(float(_compare(core, target, denominator)[0]), core[0], excess)
+    return Consistency(float(_compare(core, target, denominator)[0]), loadings, core, target)
 
 
 def _cutoff(rows: Array) -> float:
@@ -85,8 +88,9 @@ def _target(
 
 
 def _compare(core: Array, target: Array, denominator: str) -> Array:
+    gap = core - target
     scale = inner(core, core) if denominator == "core" else inner(target, target)
-    return 100 * (1 - inner(core - target, core - target) / scale)
+    return 100 * (1 - inner(gap, gap) / scale)
 
 
 def _observed_core(source: DenseSource, loadings: Sequence[Array]) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,8 +28,10 @@ LARGE = 2**26
 
 _CORE, _STARTS = (100,), 101  # keys of the random streams
 _CORE_STEPS = 150
-_HEAT_STEPS = 40
-_FINALISTS = 3
+_CORE_TOL = 1e-6
+_TINY = 2000  # entries up to which a core saves nothing
+_HEAT_STEPS, _HEAT_TOL = 40, 1e-4
+_FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 15, 80
 _SAME = 0.95
 
 
@@ -112,36 +114,45 @@ class Fitter:
             return self.source
         return tucker.with_gaps(self.source, [min(n, 4) for n in self.source.shape], max_iter=5)[1]
 
-    def fit(self, rank: int, also: Sequence[Array] | None = None) -> Best:
-        """The best fit from all the starts, and from the loadings ``also`` if given."""
+    def fit(self, rank: int, also: Sequence[Array] | None = None, worthwhile: Callable[[Best], bool] | None = None) -> Best:
+        """The best fit from all the starts, and from the loadings ``also`` if given.
+
+        The finalists race on the whole tensor and the leader goes on to converge, unless
+        ``worthwhile`` turns it down after the first few steps.
+        """
         xp = self.source.xp
-        if self.plain:
+        if self.plain and self.source.entries > _TINY:
             heats = self._on_core(rank, self.starts)
+        elif self.plain:
+            starts = random_starts(self.source, rank, self.starts, self.seed)
+            heats = fit_from(self.source, starts, (), self.tol, self._core_steps(rank))
         else:
-            heats = fit_from(
-                self.source,
-                self._constrained_starts(rank),
-                self.nonnegative,
-                self.tol,
-                min(_HEAT_STEPS, self.max_iter),
-            )
+            steps = min(_HEAT_STEPS, self.max_iter)
+            heats = fit_from(self.source, self._constrained_starts(rank), self.nonnegative, _HEAT_TOL, steps)
         final = heats.take(xp.asarray(_finalists(heats, self.source.squared_norm, self.plain)))
-        if not self.stays_on_core:
-            starts = (
-                final.loadings
-                if also is None
-                else [xp.concatenate(pair) for pair in zip(final.loadings, also, strict=True)]
-            )
-            final = fit_from(self.source, starts, self.nonnegative, self.tol, self.max_iter)
-        best = final.take(final.loss.argmin()[None])
-        agreement = (components.likeness(heats.loadings, best.loadings) > _SAME).mean()
-        return Best(
-            best.loadings,
-            max(float(best.loss[0]), 0.0),
-            bool(best.converged[0]),
-            int(best.iterations[0]),
-            max(float(agreement), 1 / self.starts),
-        )
+        if self.stays_on_core:
+            return self._best(final, heats)
+        starts, steps = final.loadings, 0
+        if also is not None:
+            starts = [xp.concatenate(pair) for pair in zip(starts, also, strict=True)]
+        for stage in [_FIRST_STEPS] * bool(worthwhile) + [_RACE_STEPS] * (len(starts[0]) > 1) + [self.max_iter]:
+            final = fit_from(self.source, starts, self.nonnegative, self.tol, min(stage, self.max_iter) - steps)
+            best = self._best(final._replace(iterations=final.iterations + steps), heats)
+            first, steps = not steps, min(stage, self.max_iter)
+            settled = best.converged and (stage >= _RACE_STEPS or bool(final.converged.all()))
+            if settled or steps == self.max_iter or (first and worthwhile and not worthwhile(best)):
+                break
+            starts = best.loadings if stage >= _RACE_STEPS else final.loadings
+        return best
+
+    def _best(self, fits: Fits, heats: Fits) -> Best:
+        best = fits.take(fits.loss.argmin()[None])
+        agreement = float((components.likeness(heats.loadings, best.loadings) > _SAME).mean())
+        loss, converged = max(float(best.loss[0]), 0.0), bool(best.converged[0])
+        return Best(best.loadings, loss, converged, int(best.iterations[0]), max(agreement, 1 / self.starts))
+
+    def _core_steps(self, rank: int) -> int:
+        return min(self.max_iter, _CORE_STEPS * max(1, rank // 4))
 
     def _on_core(self, rank: int, count: int) -> Fits:
         """Fits to the core, expressed as models of the whole tensor."""
@@ -151,9 +162,8 @@ class Fitter:
         starts = random_starts(core, rank, count, self.seed)
         for rows in starts:  # the first start is near the leading singular vectors
             rows[0] = 0.1 * rows[0] + xp.eye(*rows.shape[1:])
-        fits = fit_from(
-            core, starts, (), self.tol, min(self.max_iter, _CORE_STEPS * max(1, rank // 4))
-        )
+        tol = self.tol if self.stays_on_core else max(self.tol, _CORE_TOL)
+        fits = fit_from(core, starts, (), tol, self._core_steps(rank))
         loadings = [rows @ basis for rows, basis in zip(fits.loadings, small.bases, strict=True)]
         return fits._replace(
             loadings=loadings, loss=fits.loss + (self._filled.squared_norm - core.squared_norm)

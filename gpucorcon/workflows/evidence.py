@@ -16,6 +16,8 @@ from ..models.parafac import Best, Fitter
 EXACT = 1e-13
 """The share of the sum of squares below which a residual is rounding error."""
 
+_COSTLY = 500_000  # stored entries
+
 
 @dataclass
 class Scan:
@@ -30,12 +32,20 @@ class Scan:
 
     def fit(self, rank: int) -> Best:
         if rank not in self._fits:
-            self._fits[rank] = self.fitter.fit(rank)
+            costly = self.fitter.source.entries > _COSTLY
+            self._fits[rank] = self.fitter.fit(rank, worthwhile=self._beats_noise if costly else None)
             if rank > 1 and self._fits[rank].loss > self.fit(rank - 1).loss:  # all starts got stuck
                 pairs = zip(self.fit(rank - 1).loadings, self._fits[rank].loadings, strict=True)
                 grown = [self.fitter.source.xp.concatenate([a, b[:, :1]], axis=1) for a, b in pairs]
                 self._fits[rank] = self.fitter.fit(rank, also=grown)
         return self._fits[rank]
+
+    def _beats_noise(self, rough: Best) -> bool:
+        """A component that fits noise takes hundreds of steps to settle, and tells nothing more."""
+        rank = rough.loadings[0].shape[1]
+        before = {rank - 1: self.fit(rank - 1)} if rank > 1 else {}
+        trial = Scan(self.fitter, self.denominator, self.sample_mode, {**before, rank: rough})
+        return trial.gain(rank) > 1 and trial.gain(rank) > trial.unevenness(rank)
 
     def consistency(self, rank: int) -> consistency.Consistency:
         if rank not in self._cores:
@@ -72,7 +82,7 @@ class Scan:
         """The free core's gain for each of its spare entries, over the noise variance."""
         if not self.spare(rank):
             return math.nan
-        return self.consistency(rank).excess / self.spare(rank) / self.variance(rank)
+        return self.consistency(rank).excess(self.fitter.source) / self.spare(rank) / self.variance(rank)
 
     def newest(self, rank: int) -> list[Array]:
         """The unit loadings of the component that is least like any at the rank before."""

@@ -99,7 +99,7 @@ def _evidence(
         supported=verdict.supports,
         verdict=verdict.value,
         model=model,
-        core=to_host(scan.consistency(rank).core),
+        core=to_host(scan.consistency(rank).core[0]),
     )
 
 

@@ -28,6 +28,7 @@ _BLOCK_BYTES = {
     "numpy": 2**24,
     "cupy": 2**28,
 }  # within the L3 cache; long enough for full PCIe rate
+_LEAST_RUN = 2**14  # entries that are worth one seek
 
 
 class _BlockSource(Source):
@@ -142,16 +143,19 @@ class StreamedSource(_BlockSource):
         moved._norm = self._norm
         return moved
 
-    def windows(self) -> list[Window]:
+    def _windows(self, shapes: list[tuple[int, ...]]) -> list[Window]:
         """Blocks of whole storage chunks, grown along the fastest axes first."""
         room = min(_BLOCK_BYTES[self.xp.__name__], self.memory // 16) // 8
         sides = list(getattr(self.data, "chunks", None) or (1,) * len(self.shape))
-        fortran = (
-            np.isfortran(self.data)
-            if isinstance(self.data, np.ndarray)
-            else getattr(self.data, "order", "C") == "F"
-        )
-        for n in range(len(sides))[:: 1 if fortran else -1]:
+        in_memory = isinstance(self.data, np.ndarray)
+        fortran = np.isfortran(self.data) if in_memory else getattr(self.data, "order", "C") == "F"
+        modes = range(len(sides))[:: 1 if fortran else -1]
+        slow, result = modes[-1], shapes[-1][1:]
+        if len(result) == len(sides) and result[slow] < self.shape[slow] and math.prod(result) > room:
+            # Each thin slab would add to all of a large result. Thick, narrow ones do not.
+            thickness = min(8 * result[slow], room // _LEAST_RUN)
+            sides[slow] = min(self.shape[slow], sides[slow] * max(1, thickness // sides[slow]))
+        for n in modes:
             sides[n] = min(self.shape[n], sides[n] * max(1, room // math.prod(sides)))
         parts = [
             [slice(i, i + side) for i in range(0, length, side)]
@@ -161,7 +165,7 @@ class StreamedSource(_BlockSource):
 
     def _sum(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
         totals = [self.xp.zeros(shape) for shape in shapes]
-        windows = self.windows()
+        windows = self._windows(shapes)
         blocks = prefetched(self.xp, (read(self.data, window) for window in windows))
         for values, window in zip(blocks, windows, strict=True):
             _add(totals, contraction(DenseSource(values, self.memory), window))

@@ -65,9 +65,10 @@ def evaluate(problem: Problem, rest: Sequence[Array], lead: Array | None = None)
 
 def _apply_gram(equations: Equations, shared: Array, rows: Array) -> Array:
     """The left-hand side of the normal equations at ``rows``."""
-    if equations[1] is None:
-        return shared @ rows
-    return transpose((equations[1] @ transpose(rows)[..., None])[..., 0])
+    grams = shared[:, None] if equations[1] is None else equations[1]
+    if grams.shape[1] == 1:
+        return grams[:, 0] @ rows
+    return transpose((grams @ transpose(rows)[..., None])[..., 0])
 
 
 def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Array | None) -> Array:
@@ -76,9 +77,9 @@ def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Arr
     sides, grams = equations
     scale = diagonal(shared)
     ridge = (RIDGE * scale + (scale == 0))[..., None] * xp.eye(shared.shape[-1])
-    if grams is None and not nonnegative:
-        return inverse(shared + ridge) @ sides
     grams = (shared + ridge)[:, None] if grams is None else grams + ridge[:, None]
+    if grams.shape[1] == 1 and not nonnegative:
+        return inverse(grams[:, 0]) @ sides
     if nonnegative:
         rows = _nonnegative_solve(
             grams, transpose(sides), transpose(sides if near is None else near) > 0
