@@ -28,10 +28,10 @@ lint: $(INSTALLED)-$(EXTRAS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy gpucorcon
 
-bench: $(INSTALLED)-$(EXTRAS)
+bench: $(INSTALLED)-$(EXTRAS),bench
 	$(BIN)/python -m benchmarks
 
-bench-gpu: $(INSTALLED)-$(EXTRAS),cuda$(CUDA)
+bench-gpu: $(INSTALLED)-$(EXTRAS),bench,cuda$(CUDA)
 	$(BIN)/python -m pytest
 	$(BIN)/python -m benchmarks --gpu
 

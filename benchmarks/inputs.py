@@ -36,7 +36,7 @@ _REAL = {
 
 @functools.lru_cache(maxsize=2)
 def tensor(name, rank=5):
-    """A real data set, or a planted tensor such as ``"60x60x60"``, with ``" F"`` or ``" with gaps"``."""
+    """Real data, or a planted tensor such as "60x60x60", "60x60x60 F" or "60x60x60 with gaps"."""
     if name in _REAL:
         return np.ascontiguousarray(_REAL[name](), dtype=float)
     rng = np.random.default_rng(2027)

@@ -8,6 +8,7 @@ import sys
 import time
 
 import numpy as np
+import psutil
 from scipy.sparse import coo_array
 
 import gpucorcon
@@ -111,7 +112,7 @@ def large_rank(path):
 
 
 def sparse_tensor(rank=6, shape=(15000, 15000, 10000), entries=1_500_000):
-    """Each component is a dense block on random indices, with 10 % noise; a tenth is stray entries."""
+    """Each component is a noisy dense block on random indices; a tenth of the entries stray."""
     rng, side = np.random.default_rng(0), round((0.9 * entries / rank) ** (1 / 3))
     coords, values = [], []
     for _ in range(rank):
@@ -155,6 +156,8 @@ def sparse_pyttb():
 
 if __name__ == "__main__":
     result = globals()[sys.argv[1]](*json.loads(sys.argv[2]))
-    with open("/proc/self/status") as status:  # getrusage would include the parent's peak
-        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    peak = 0  # of this process and its workers; getrusage would include the parent's
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with open(f"/proc/{process.pid}/status") as status:
+            peak += sum(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     print(json.dumps({**result, "MB": peak / 1000}))

@@ -35,7 +35,7 @@ def scaled(values, share, like):
 
 
 def case(seed, variant=VARIANTS[0]):
-    """A tensor and its rank: ranks 1-7, sides 12-50, congruence 0-0.8, noise 5-50 %, all uniform."""
+    """A tensor and its rank: uniform in rank 1-7, sides 12-50, congruence 0-0.8, noise 5-50 %."""
     rng = np.random.default_rng(seed)
     rank, shape = int(rng.integers(1, 8)), tuple(rng.integers(12, 51, 3).tolist())
     x = signal(rng, shape, rank, rng.uniform(0, 0.8))

@@ -70,7 +70,8 @@ def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName
 def pinv(matrices: Any, *, backend: BackendName = "auto") -> Array:
     """The pseudoinverse of each matrix, in float64.
 
-    Singular values below the longer side times the precision of the input's type count as zero.
+    Singular values count as zero below the largest, times the longer side, times the precision
+    of the input's type.
     """
     given = Input.of(matrices, 3)
     eps = np.finfo(given.data.dtype if given.data.dtype.kind == "f" else np.float64).eps

@@ -62,7 +62,7 @@ def mode_product(x: Any, matrix: Any, mode: int, *, backend: BackendName = "auto
 
 
 def operands(first: Input, second: Input, backend: str) -> tuple[Array, Array]:
-    """Both on one backend. One product never repays a transfer, so ``auto`` stays where they are."""
+    """Both on one backend. One product never repays a transfer, so ``auto`` makes none."""
     xp: ModuleType = (first if namespace(first.data) is not np else second).backend(backend, 0)
     dtype = np.float32 if first.data.dtype == second.data.dtype == np.float32 else np.float64
     return first.array(xp, dtype), second.array(xp, dtype)

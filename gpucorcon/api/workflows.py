@@ -64,7 +64,8 @@ def study(
     names = [
         options.one_of(name, "method", METHODS) for name in options.several(methods, "methods")
     ]
-    samples, denominator = options.whole(samples, "samples"), options.denominator(denominator)
+    samples = options.whole(samples, "samples")
+    options.denominator(denominator)
     store = None if checkpoint is None else Checkpoint(checkpoint)
     seed = options.seed_of(store.seed if store and rng is None else rng)
 
@@ -76,8 +77,8 @@ def study(
         else (xp.__name__, backend)
     )
     source = given.open(xp, memory, client).source
-    distinct: Any = (tuple(dict.fromkeys(items)) for items in (wanted, names, fractions))
-    design = studies.Design(source.shape, *distinct, samples, denominator, seed, stream)
+    grid = _distinct(wanted), _distinct(names), _distinct(fractions)
+    design = studies.Design(source.shape, *grid, samples, denominator, seed, stream)
     record = studies.run(
         source,
         design,
@@ -87,6 +88,10 @@ def study(
         progress=progress,
     )
     return Study(**vars(record))
+
+
+def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(items))
 
 
 def select_rank(

@@ -63,7 +63,7 @@ def _first_line(error: Exception) -> str:
 
 
 def choose(backend: str, *, resident: bool = False, work: float = np.inf) -> ModuleType:
-    """The namespace for a job of about ``work`` operations, on data ``resident`` on a GPU or not."""
+    """The namespace for about ``work`` operations, on data ``resident`` on a GPU or not."""
     if backend not in ("auto", "numpy", "cupy"):
         raise InputError(f"unknown backend {backend!r}: use 'auto', 'numpy' or 'cupy'")
     if backend == "numpy":

@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import sys
 import time
-from collections import deque
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -31,24 +30,25 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _cgroup(name: str) -> list[int]:
-    """The numbers in one of this container's limit files; none where it sets no limit."""
-    path = Path("/sys/fs/cgroup", name)
-    words = path.read_text().split() if path.exists() else []
-    return [] if "max" in words else [int(word) for word in words]
+def _container_limit() -> list[int]:
+    """This container's memory limit, if it has one."""
+    path = Path("/sys/fs/cgroup/memory.max")
+    return (
+        [int(word) for word in path.read_text().split() if word != "max"] if path.exists() else []
+    )
 
 
 def cores() -> int:
     """The cores this process may use.
 
-    BLAS's thread count already reflects CPU affinity, ``OMP_NUM_THREADS`` and threadpoolctl.
+    BLAS's thread count reflects ``OMP_NUM_THREADS`` and threadpoolctl; joblib knows containers.
     """
-    import psutil
+    allowed = min((pool["num_threads"] for pool in _blas().info()), default=sys.maxsize)
+    if allowed == 1:
+        return 1
+    from joblib import cpu_count
 
-    allowed = [pool["num_threads"] for pool in _blas().info()] or [psutil.cpu_count() or 1]
-    if quota := _cgroup("cpu.max"):
-        allowed.append(-(-quota[0] // quota[1]))
-    return max(1, min(allowed))
+    return min(allowed, cpu_count())
 
 
 def free_memory(xp: ModuleType = np) -> int:
@@ -67,7 +67,7 @@ def _free_host_memory(second: int) -> int:
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
-        free += [limit - (used.rss - used.shared) for limit in _cgroup("memory.max")]
+        free += [limit - (used.rss - used.shared) for limit in _container_limit()]
         for kind, taken in ((psutil.RLIMIT_DATA, used.data), (psutil.RLIMIT_AS, used.vms)):
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 free.append(limit - taken)
@@ -96,19 +96,24 @@ def in_batches(work: Callable[[slice], T], count: int, size: int) -> list[T]:
     return done
 
 
-def parallel_map(work: Callable[[T], U], tasks: Iterable[T], threads: int) -> Iterator[U]:
-    """``map`` on ``threads`` threads, each with a single-threaded BLAS, a few tasks ahead."""
-    if threads == 1:
+def parallel_map(
+    work: Callable[[T], U], tasks: Iterable[T], workers: int, *, processes: bool = False
+) -> Iterator[U]:
+    """``map`` on several workers, each with a single-threaded BLAS.
+
+    Threads share the interpreter's lock, which small array operations hold a third of the time.
+    Processes do not, but take a moment to start, once, and need ``work`` to be picklable.
+    """
+    if workers == 1:
         yield from map(work, tasks)
         return
-    pending: deque[Future[U]] = deque()
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        try:
-            for task in tasks:
-                pending.append(pool.submit(work, task))
-                if len(pending) > 4 * threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    from joblib import Parallel, delayed, parallel_config
+
+    pool = (
+        {"backend": "loky", "inner_max_num_threads": 1} if processes else {"backend": "threading"}
+    )
+    with parallel_config(**pool):
+        run = Parallel(workers, return_as="generator", batch_size=1)
+    with _blas().limit(limits=1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*tasks", module="joblib")  # left undone by Ctrl-C
+        yield from run(delayed(work)(task) for task in tasks)

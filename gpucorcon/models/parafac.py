@@ -114,7 +114,12 @@ class Fitter:
             return self.source
         return tucker.with_gaps(self.source, [min(n, 4) for n in self.source.shape], max_iter=5)[1]
 
-    def fit(self, rank: int, also: Sequence[Array] | None = None, worthwhile: Callable[[Best], bool] | None = None) -> Best:
+    def fit(
+        self,
+        rank: int,
+        also: Sequence[Array] | None = None,
+        worthwhile: Callable[[Best], bool] | None = None,
+    ) -> Best:
         """The best fit from all the starts, and from the loadings ``also`` if given.
 
         The finalists race on the whole tensor and the leader goes on to converge, unless
@@ -128,15 +133,23 @@ class Fitter:
             heats = fit_from(self.source, starts, (), self.tol, self._core_steps(rank))
         else:
             steps = min(_HEAT_STEPS, self.max_iter)
-            heats = fit_from(self.source, self._constrained_starts(rank), self.nonnegative, _HEAT_TOL, steps)
+            heats = fit_from(
+                self.source, self._constrained_starts(rank), self.nonnegative, _HEAT_TOL, steps
+            )
         final = heats.take(xp.asarray(_finalists(heats, self.source.squared_norm, self.plain)))
         if self.stays_on_core:
             return self._best(final, heats)
         starts, steps = final.loadings, 0
         if also is not None:
             starts = [xp.concatenate(pair) for pair in zip(starts, also, strict=True)]
-        for stage in [_FIRST_STEPS] * bool(worthwhile) + [_RACE_STEPS] * (len(starts[0]) > 1) + [self.max_iter]:
-            final = fit_from(self.source, starts, self.nonnegative, self.tol, min(stage, self.max_iter) - steps)
+        for stage in (
+            [_FIRST_STEPS] * bool(worthwhile)
+            + [_RACE_STEPS] * (len(starts[0]) > 1)
+            + [self.max_iter]
+        ):
+            final = fit_from(
+                self.source, starts, self.nonnegative, self.tol, min(stage, self.max_iter) - steps
+            )
             best = self._best(final._replace(iterations=final.iterations + steps), heats)
             first, steps = not steps, min(stage, self.max_iter)
             settled = best.converged and (stage >= _RACE_STEPS or bool(final.converged.all()))
@@ -149,7 +162,9 @@ class Fitter:
         best = fits.take(fits.loss.argmin()[None])
         agreement = float((components.likeness(heats.loadings, best.loadings) > _SAME).mean())
         loss, converged = max(float(best.loss[0]), 0.0), bool(best.converged[0])
-        return Best(best.loadings, loss, converged, int(best.iterations[0]), max(agreement, 1 / self.starts))
+        return Best(
+            best.loadings, loss, converged, int(best.iterations[0]), max(agreement, 1 / self.starts)
+        )
 
     def _core_steps(self, rank: int) -> int:
         return min(self.max_iter, _CORE_STEPS * max(1, rank // 4))
@@ -232,5 +247,5 @@ def _finalists(heats: Fits, squared_norm: float, converged: bool) -> list[int]:
 
 
 def largest_rank(shape: Sequence[int]) -> int:
-    """A bound on the rank of any tensor of this shape: its number of fibres along the longest mode."""
+    """A bound on the rank of any tensor of this shape: its fibres along the longest mode."""
     return math.prod(shape) // max(shape)

@@ -1,8 +1,8 @@
 """A folder in which a study keeps its finished batches.
 
-Version 1 holds ``checkpoint.json`` (the version, the settings and a fingerprint of the data) and one
-``batch-<scheme>-<first sample>.npy`` for each batch: an array (3, ranks, samples) of raw scores,
-convergence and degeneracy.
+Version 1 holds ``checkpoint.json`` (the version, the settings and a fingerprint of the data) and
+one ``batch-<scheme>-<first sample>.npy`` for each batch: an array (3, ranks, samples) of raw
+scores, convergence and degeneracy.
 """
 
 from __future__ import annotations

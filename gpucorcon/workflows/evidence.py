@@ -33,7 +33,9 @@ class Scan:
     def fit(self, rank: int) -> Best:
         if rank not in self._fits:
             costly = self.fitter.source.entries > _COSTLY
-            self._fits[rank] = self.fitter.fit(rank, worthwhile=self._beats_noise if costly else None)
+            self._fits[rank] = self.fitter.fit(
+                rank, worthwhile=self._beats_noise if costly else None
+            )
             if rank > 1 and self._fits[rank].loss > self.fit(rank - 1).loss:  # all starts got stuck
                 pairs = zip(self.fit(rank - 1).loadings, self._fits[rank].loadings, strict=True)
                 grown = [self.fitter.source.xp.concatenate([a, b[:, :1]], axis=1) for a, b in pairs]
@@ -45,7 +47,8 @@ class Scan:
         rank = rough.loadings[0].shape[1]
         before = {rank - 1: self.fit(rank - 1)} if rank > 1 else {}
         trial = Scan(self.fitter, self.denominator, self.sample_mode, {**before, rank: rough})
-        return trial.gain(rank) > 1 and trial.gain(rank) > trial.unevenness(rank)
+        needed = 1 if all(best.converged for best in before.values()) else 10
+        return trial.gain(rank) > needed and trial.gain(rank) > needed * trial.unevenness(rank)
 
     def consistency(self, rank: int) -> consistency.Consistency:
         if rank not in self._cores:
@@ -82,7 +85,11 @@ class Scan:
         """The free core's gain for each of its spare entries, over the noise variance."""
         if not self.spare(rank):
             return math.nan
-        return self.consistency(rank).excess(self.fitter.source) / self.spare(rank) / self.variance(rank)
+        return (
+            self.consistency(rank).excess(self.fitter.source)
+            / self.spare(rank)
+            / self.variance(rank)
+        )
 
     def newest(self, rank: int) -> list[Array]:
         """The unit loadings of the component that is least like any at the rank before."""
@@ -100,7 +107,7 @@ class Scan:
         return math.prod(1 / max(float((rows**4).sum()), 1e-30) for rows in self.newest(rank))
 
     def residuals(self, rank: int) -> list[np.ndarray]:
-        """Each slice's squared residuals: summed, and weighted by the newest component. One pass."""
+        """Each slice's squared residuals, plain and weighted by the newest component."""
         if rank not in self._residuals:
             source = self.fitter.source
             weights = [

@@ -1,4 +1,4 @@
-"""The compression study of Tsitsikas and Papalexakis: the score's distribution under compression."""
+"""The study of Tsitsikas and Papalexakis: the score's distribution under compression."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ from .sampling import Batch, Sampler
 Progress = Callable[[int, int], object]
 
 _LEAST_BATCH = 50  # below this, Python's overhead outweighs another core
+_PROCESS_FITS = 3000  # from here on, worker processes repay their start
+_PROCESS_ENTRIES = 2**23  # a larger tensor keeps threads busy in BLAS, and is not worth copying
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ def run(
         for s in schemes
         for b in _batches(sampler, s, results[s][1, 0] < 0, workers, len(schemes))
     ]
+    batches.sort(key=lambda batch: batch.start - batch.stop)  # short ones last, to fill the gaps
     if client:
         finished = cluster.outcomes(client, sampler, batches, workers_backend)
     else:
@@ -106,7 +109,12 @@ def run(
                 threads, len(batches), source.memory // (3 * max(map(sampler.bytes_each, schemes)))
             ),
         )
-        finished = parallel_map(lambda batch: (batch, sampler.run(batch)), batches, threads)
+        due = len(design.ranks) * sum(batch.stop - batch.start for batch in batches)
+        apart = threads > 1 and due >= _PROCESS_FITS and source.entries <= _PROCESS_ENTRIES
+        job = sampler.on(np) if apart else sampler
+        finished = zip(
+            batches, parallel_map(job.run, batches, threads, processes=apart), strict=True
+        )
     for batch, outcome in finished:
         results[batch.scheme][..., batch.start : batch.stop] = outcome
         if checkpoint:

@@ -151,7 +151,11 @@ class StreamedSource(_BlockSource):
         fortran = np.isfortran(self.data) if in_memory else getattr(self.data, "order", "C") == "F"
         modes = range(len(sides))[:: 1 if fortran else -1]
         slow, result = modes[-1], shapes[-1][1:]
-        if len(result) == len(sides) and result[slow] < self.shape[slow] and math.prod(result) > room:
+        if (
+            len(result) == len(sides)
+            and result[slow] < self.shape[slow]
+            and math.prod(result) > room
+        ):
             # Each thin slab would add to all of a large result. Thick, narrow ones do not.
             thickness = min(8 * result[slow], room // _LEAST_RUN)
             sides[slow] = min(self.shape[slow], sides[slow] * max(1, thickness // sides[slow]))
