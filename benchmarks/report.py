@@ -46,7 +46,10 @@ def race_table(name, works):
             if faster:
                 verdict = f"**{faster:.{0 if faster >= 10 else 1}f}x**"
                 if entry["target"]:
-                    verdict += f" ({'target' if faster >= entry['target'] else 'misses'} {entry['target']}x)"
+                    verdict += (
+                        f" ({'target' if faster >= entry['target'] else 'misses'}"
+                        f" {entry['target']}x)"
+                    )
             accuracy = entry["accuracy"] + " †" * (not entry["counts"])
             rows.append(
                 [work * (index == 0), entry["who"], duration(entry["seconds"]), accuracy, verdict]

@@ -72,7 +72,8 @@ def test_grid(note, path):
         x = inputs.tensor("sugar")
         first, warm, result = timed(lambda: gpucorcon.study(x, 3, rng=0, backend="cupy", **GRID))
         cpu = jobs.apart(jobs.sugar_study, 1000, 2, GRID, cores=len(os.sched_getaffinity(0)))
-        medians = f"median at 8 %: {np.median(result.scores(3, 'orthonormal', 0.08)):.1f}; CPU {cpu['median']:.1f}"
+        median = np.median(result.scores(3, "orthonormal", 0.08))
+        medians = f"median at 8 %: {median:.1f}; CPU {cpu['median']:.1f}"
         yield [
             "the paper's grid at rank 3",
             path,

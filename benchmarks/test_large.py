@@ -19,7 +19,10 @@ def test_out_of_core(note, tmp_path):
             plain = run["reads"] * run["pass"]
             yield [
                 f"`select_rank`, {8e-9 * side**3:.1f} GB .npy, memory capped at 2 GB",
-                f"{duration(run['seconds'])}, {run['reads']:g} reads: **{run['seconds'] / plain:.1f}x** as many plain passes ({duration(plain)})",
+                (
+                    f"{duration(run['seconds'])}, {run['reads']:g} reads:"
+                    f" **{run['seconds'] / plain:.1f}x** as many plain passes ({duration(plain)})"
+                ),
                 f"rank {run['rank']}; planted 5",
                 "6 reads, at most 2x" * (side == 1000),
             ]
@@ -50,7 +53,10 @@ def test_sparse(note):
         ]
         yield [
             "pyttb `cp_als`, ranks 1-10, ten times the time of one start",
-            f"{duration(10 * peer['seconds'])}: **{10 * peer['seconds'] / ours['seconds']:.0f}x** ours",
+            (
+                f"{duration(10 * peer['seconds'])}:"
+                f" **{10 * peer['seconds'] / ours['seconds']:.0f}x** ours"
+            ),
             fits(peer),
             "5x",
         ]

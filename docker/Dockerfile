@@ -19,6 +19,6 @@ COPY --chown=1000:1000 . .
 
 # Editable, so that the commands, the tests and the benchmarks all use this one copy.
 RUN python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir --editable ".[cuda${CUDA},test]"
+    && /opt/venv/bin/pip install --no-cache-dir --editable ".[cuda${CUDA},bench]"
 
 CMD ["gpucorcon", "study"]

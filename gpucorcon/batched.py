@@ -48,7 +48,8 @@ def _finite(given: Input, backend: str, work_per_entry: float) -> Array:
     bad = xp.flatnonzero(~xp.isfinite(stack).reshape(len(stack), -1).all(axis=1))
     if len(bad):
         raise InputError(
-            f"item {int(bad[0])} of the stack holds NaN or infinite values: drop it, or pass it alone to the call for one tensor"
+            f"item {int(bad[0])} of the stack holds NaN or infinite values: drop it, or pass it"
+            " alone to the call for one tensor"
         )
     return stack
 
@@ -62,7 +63,8 @@ def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName
     first, second = operands(Input.of(tensors, 2), Input.of(matrices, 3), backend)
     if len({len(first), len(second)} - {1}) > 1:
         raise InputError(
-            f"there are {len(first)} tensors and {len(second)} matrices: give as many of each, or one"
+            f"there are {len(first)} tensors and {len(second)} matrices: give as many of each, or"
+            " one"
         )
     return multiply(first, second, mode)
 

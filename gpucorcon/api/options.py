@@ -81,7 +81,8 @@ def tucker_ranks(values: Any, shape: Sequence[int]) -> list[int]:
     for n, (value, length) in enumerate(zip(ranks, shape, strict=True)):
         if whole(value, f"the rank of mode {n}") > length:
             raise InputError(
-                f"mode {n} has only {length} entries: lower its rank from {value} to at most {length}"
+                f"mode {n} has only {length} entries: lower its rank from {value} to at most"
+                f" {length}"
             )
     return [int(value) for value in ranks]
 
@@ -101,7 +102,8 @@ def ratio(value: Any, ndim: int) -> Ratio:
     parts = tuple(None if part is None else _fraction(part) for part in value)
     if len(parts) != ndim:
         raise InputError(
-            f"the ratio {parts} needs one entry for each of the {ndim} modes; None leaves a mode alone"
+            f"the ratio {parts} needs one entry for each of the {ndim} modes; None leaves a mode"
+            " alone"
         )
     return parts
 

@@ -41,7 +41,8 @@ def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
     expected = (shape[mode], math.prod(without(shape, mode)))
     if matrix.shape != expected:
         raise InputError(
-            f"folding mode {mode} into {tuple(shape)} takes a matrix of shape {expected}, not {matrix.shape}"
+            f"folding mode {mode} into {tuple(shape)} takes a matrix of shape {expected}, not"
+            f" {matrix.shape}"
         )
     order = [mode, *without(range(len(shape)), mode)[::-1]]
     return matrix.reshape([shape[n] for n in order]).transpose(np.argsort(order).tolist())

@@ -45,7 +45,8 @@ class Input:
             raise InputError(f"the tensor holds {x.dtype} values: pass an array of real numbers")
         if len(x.shape) < least_modes:
             raise InputError(
-                f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are needed: stack or reshape it into a tensor"
+                f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are"
+                " needed: stack or reshape it into a tensor"
             )
         if 0 in x.shape:
             raise InputError(
@@ -75,7 +76,8 @@ class Input:
             return move(self.data, xp, dtype)
         if 8 * math.prod(self.shape) > free_memory():
             raise TooLargeError(
-                f"this call needs the whole tensor, {8e-6 * math.prod(self.shape):,.0f} MB, in memory: use tucker or compress, which stream"
+                f"this call needs the whole tensor, {8e-6 * math.prod(self.shape):,.0f} MB, in"
+                " memory: use tucker or compress, which stream"
             )
         return move(read(self.data, ...), xp, dtype)
 
@@ -173,7 +175,8 @@ class Tensor:
     def require_complete(self, call: str) -> None:
         if self.kept or not self.source.complete:
             raise InputError(
-                f"{call} cannot take missing values (NaN): slice them off, or use tucker, parafac or study, which can"
+                f"{call} cannot take missing values (NaN): slice them off, or use tucker, parafac"
+                " or study, which can"
             )
 
 

@@ -125,7 +125,8 @@ def select_rank(
     modes = len(given.shape)
     if sum(length > 1 for length in given.shape) < 3:
         raise InputError(
-            f"shape {given.shape} has fewer than three modes longer than 1, so PARAFAC is not unique: add samples, or use PCA"
+            f"shape {given.shape} has fewer than three modes longer than 1, so PARAFAC is not"
+            " unique: add samples, or use PCA"
         )
     settings = selection.Settings(
         max_rank=options.whole(max_rank, "max_rank"),

@@ -29,15 +29,17 @@ class Scan:
     _fits: dict[int, Best] = field(default_factory=dict)
     _cores: dict[int, consistency.Consistency] = field(default_factory=dict)
     _residuals: dict[int, list[np.ndarray]] = field(default_factory=dict)
+    _noise_gain: float = 0.0
 
     def fit(self, rank: int) -> Best:
         if rank not in self._fits:
+            before = self.fit(rank - 1) if rank > 1 else None
             costly = self.fitter.source.entries > _COSTLY
             self._fits[rank] = self.fitter.fit(
                 rank, worthwhile=self._beats_noise if costly else None
             )
-            if rank > 1 and self._fits[rank].loss > self.fit(rank - 1).loss:  # all starts got stuck
-                pairs = zip(self.fit(rank - 1).loadings, self._fits[rank].loadings, strict=True)
+            if before and self._fits[rank].loss > before.loss:  # all starts got stuck
+                pairs = zip(before.loadings, self._fits[rank].loadings, strict=True)
                 grown = [self.fitter.source.xp.concatenate([a, b[:, :1]], axis=1) for a, b in pairs]
                 self._fits[rank] = self.fitter.fit(rank, also=grown)
         return self._fits[rank]
@@ -47,8 +49,11 @@ class Scan:
         rank = rough.loadings[0].shape[1]
         before = {rank - 1: self.fit(rank - 1)} if rank > 1 else {}
         trial = Scan(self.fitter, self.denominator, self.sample_mode, {**before, rank: rough})
-        needed = 1 if all(best.converged for best in before.values()) else 10
-        return trial.gain(rank) > needed and trial.gain(rank) > needed * trial.unevenness(rank)
+        gain = trial.gain(rank)
+        if gain > max(1, 10 * self._noise_gain) and gain > trial.unevenness(rank):
+            return True
+        self._noise_gain = max(self._noise_gain, gain)
+        return False
 
     def consistency(self, rank: int) -> consistency.Consistency:
         if rank not in self._cores:

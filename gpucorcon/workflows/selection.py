@@ -109,9 +109,15 @@ def _reason(decision: Decision, evidence: Sequence[Evidence], settings: Settings
         return f"There is no trilinear structure: even the first component {evidence[0].verdict}."
     chosen = evidence[rank - 1]
     if settings.rule == "threshold":
-        return f"Rank {rank} is the highest with CORCONDIA of at least {settings.threshold:g} ({chosen.corcondia:.1f})."
+        return (
+            f"Rank {rank} is the highest with CORCONDIA of at least {settings.threshold:g}"
+            f" ({chosen.corcondia:.1f})."
+        )
     if decision.rank > rank:
-        return f"Rank {rank} is the highest allowed, and the data supports at least {decision.rank} components."
+        return (
+            f"Rank {rank} is the highest allowed, and the data supports at least {decision.rank}"
+            " components."
+        )
     core = (
         f"CORCONDIA {chosen.corcondia:.1f}"
         if chosen.informative
@@ -141,21 +147,33 @@ def _cautions(
     if rank == settings.max_rank and not scan.exact(rank):
         yield "The answer sits at max_rank: raise it to see whether there are more components."
     elif following is Verdict.FLAT:
-        yield "Further components explain more than noise, but none stands out: inspect their loadings."
+        yield (
+            "Further components explain more than noise, but none stands out: inspect their"
+            " loadings."
+        )
     elif following is Verdict.INCONSISTENT:
         weak = (
             ""
             if chosen.informative
             else "The evidence is weak: no rank that CORCONDIA can test passes. "
         )
-        yield f"{weak}The residuals hold structure that further components do not describe as trilinear."
+        yield (
+            f"{weak}The residuals hold structure that further components do not describe as"
+            " trilinear."
+        )
     if chosen.gain < rule.CLEAR_GAIN:
         yield f"The evidence is weak: component {rank} explains little more than noise would."
     if chosen.informative and chosen.corcondia < settings.threshold:
-        yield f"The evidence is weak: CORCONDIA is {chosen.corcondia:.1f}, so the loadings are uncertain."
+        yield (
+            f"The evidence is weak: CORCONDIA is {chosen.corcondia:.1f}, so the loadings are"
+            " uncertain."
+        )
     enough = scan.fitter.source.shape[settings.sample_mode] >= 4 * rank  # for halves to be stable
     if enough and chosen.split_half < _REPLICATES:
-        yield f"The evidence is weak: two halves of the samples match only to {chosen.split_half:.2f}."
+        yield (
+            "The evidence is weak: two halves of the samples match only to"
+            f" {chosen.split_half:.2f}."
+        )
     if chosen.degenerate:
         yield "The model is degenerate, with components that cancel: try non-negativity."
     if not chosen.converged:
