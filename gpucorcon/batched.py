@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .algebra.stacks import DenseStack
+from .algebra.stacks import DenseStack, lead_first
 from .api import options
 from .api.decompositions import model_loadings, require_finite
 from .api.options import Nonnegative, Rng
@@ -105,7 +105,7 @@ def parafac(
     )
     constrained = options.nonnegative(nonnegative, len(shape))
     tol, max_iter = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
-    order = stack_fits.lead_first(shape)
+    order = lead_first(shape)
     stack = DenseStack.of(
         _finite(given, backend, 200 * rank * starts).transpose(0, *(n + 1 for n in order))
     )

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from references import planted, with_gaps
@@ -49,6 +51,8 @@ def test_unusable_tensors(call, x, message):
         (lambda: gc.parafac(X[0], 1), "at least 3 modes"),
         (lambda: gc.study(X[0], 1), "at least 3 modes"),
         (lambda: gc.select_rank(X[:1]), "not unique"),
+        (lambda: gc.select_rank(X, threshold=101), "below 100"),
+        (lambda: gc.study(X, 2, checkpoint=Path(__file__, "run")), "cannot write"),
         (lambda: gc.parafac(X, 0), "at least 1"),
         (lambda: gc.parafac(X, 2.5), "whole number"),
         (lambda: gc.parafac(X, 31), "at most 30"),
@@ -89,3 +93,9 @@ def test_the_callers_array_is_never_written(call, gaps):
     before = x.copy()
     CALLS[call](x)
     np.testing.assert_array_equal(x, before)
+
+
+@pytest.mark.filterwarnings("ignore:mode 0 is wholly missing")
+def test_missing_slices_do_not_hide_that_one_sample_is_left():
+    with refused("not unique"):
+        gc.select_rank(np.concatenate([X[:1], X[1:] * np.nan]))

@@ -110,3 +110,9 @@ def test_tensorly_models_are_accepted():
     x = planted((9, 8, 7), 3, noise=0.2)[0]
     model = tensorly_parafac(x, 3)
     assert gc.corcondia(x, model) == pytest.approx(references.corcondia(x, *model))
+
+
+@pytest.mark.parametrize("denominator", ["rank", "core"])
+def test_a_model_of_zeros_scores_0(denominator):
+    x, factors = planted((6, 5, 2), 3)
+    assert gc.corcondia(x, (np.zeros(3), factors), denominator=denominator) == 0

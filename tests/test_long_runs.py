@@ -39,7 +39,7 @@ def test_an_interrupted_run_resumes_where_it_stopped(tmp_path, expected, monkeyp
     found = scores(checkpoint=tmp_path, memory="9MB", progress=lambda *call: calls.append(call))
     np.testing.assert_allclose(found, expected, rtol=1e-9)
     assert calls[0][1] / 3 < calls[0][0] < calls[0][1]
-    monkeypatch.delattr(Sampler, "run")
+    monkeypatch.setattr(Sampler, "run", lambda *_: pytest.fail("computed again"))
     np.testing.assert_array_equal(scores(checkpoint=tmp_path), found)
 
 
@@ -164,3 +164,9 @@ def test_a_worker_killed_midway_changes_nothing(client, expected):
 
     np.testing.assert_allclose(scores(rng=1, client=client, progress=kill), expected, rtol=1e-9)
     assert not victims
+
+
+def test_gaps_in_place_of_zeros_are_other_data(tmp_path):
+    scores(np.where(X > 2, 0, X), rng=1, samples=2, checkpoint=tmp_path)
+    with pytest.raises(gc.InputError, match="made with other data"):
+        scores(np.where(X > 2, np.nan, X), samples=2, checkpoint=tmp_path)

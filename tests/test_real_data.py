@@ -114,9 +114,25 @@ def test_default_fits_score_like_the_best_of_thirty_starts(method, ratio, sample
     assert np.mean(abs(found.clip(0) - best.clip(0)) <= 1) >= 0.97
 
 
-def test_a_study_with_scatter_masked_stays_near_the_uncompressed_score():
-    result = gc.study(datasets.sugar(complete=False), 3, ratios=0.5, methods="tucker", rng=0)
-    np.testing.assert_allclose(result.cells[0].scores, result.baseline[2].score, atol=2)
+def test_rotating_a_tensor_with_scatter_masked_leaves_its_scores():
+    x = datasets.sugar(complete=False)
+    result = gc.study(x, [3, 4], ratios=[(1.0, 1.0, 1.0)], methods="orthonormal", samples=2, rng=0)
+    for cell in result.cells:
+        np.testing.assert_allclose(cell.scores, result.baseline[cell.rank - 1].score, atol=0.1)
+
+
+@pytest.mark.parametrize("slope", [1, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_component_that_runs_into_a_masked_corner_is_avoided_or_flagged(slope, seed):
+    x = np.array(datasets.sugar())
+    emission, excitation = np.indices(x.shape[1:])
+    x[:, emission < slope * excitation] = np.nan
+    model = gc.parafac(x, 3, rng=seed)
+    if slope == 1:
+        assert not model.degenerate
+        assert gc.corcondia(x, model) == pytest.approx(93.4, abs=0.5)
+    else:  # even a start from the complete tensor's model runs away
+        assert model.degenerate
 
 
 @pytest.mark.parametrize("name", ["sugar", "amino"])

@@ -44,9 +44,10 @@ class Stack(Protocol):
         """The stack for some of the fits."""
 
 
-def lead_mode(shape: Sequence[int]) -> int:
-    """The longest mode, or the first if it is at least half as long, which saves a copy."""
-    return 0 if 2 * shape[0] >= max(shape) else list(shape).index(max(shape))
+def lead_first(shape: Sequence[int]) -> list[int]:
+    """The modes, led by the longest, or by the first if it is half as long, which saves a copy."""
+    lead = 0 if 2 * shape[0] >= max(shape) else list(shape).index(max(shape))
+    return [lead, *(n for n in range(len(shape)) if n != lead)]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def parafac(
     constrained = options.nonnegative(nonnegative, len(given.shape))
     limits = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
     tensor = given.open(given.backend(backend, 100 * rank), memory, client)
+    options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
     fitter = Fitter(tensor.source, options.seed_of(rng), starts, constrained, *limits, scan=False)
     return tensor.restore(fitter.model(fitter.fit(rank), tensor.axes))
 

@@ -30,9 +30,10 @@ def whole(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def positive(value: Any, name: str) -> float:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
-        raise InputError(f"{name} must be a positive number, not {value!r}")
+def positive(value: Any, name: str, below: float = np.inf) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < below:
+        limit = f" below {below:g}" if below < np.inf else ""
+        raise InputError(f"{name} must be a positive number{limit}, not {value!r}")
     return float(value)
 
 

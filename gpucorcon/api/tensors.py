@@ -48,6 +48,8 @@ class Input:
                 f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are"
                 " needed: stack or reshape it into a tensor"
             )
+        if not all(isinstance(length, int | np.integer) for length in x.shape):
+            raise InputError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
         if 0 in x.shape:
             raise InputError(
                 f"the tensor is empty (shape {tuple(x.shape)}): check the data or slice"
@@ -93,17 +95,11 @@ class Input:
             source = _sparse_source(self.data, xp, allowed)
         elif hasattr(self.data, "dask") and (client or _default_client() or not loads):
             source = DaskSource(self.data, xp, allowed, client)
-        elif loads or self._ready(xp):
+        elif loads or on_gpu(self.data):
             return self.in_memory(xp, allowed)
         else:
             source = StreamedSource(self.data, xp, allowed)
         return Tensor(source, self.axes, self.shape)
-
-    def _ready(self, xp: ModuleType) -> bool:
-        """Whether the data can be used where it is."""
-        return on_gpu(self.data) or (
-            xp is np and type(self.data) is np.ndarray and self.data.dtype == np.float64
-        )
 
     def in_memory(self, xp: ModuleType, allowed: int) -> Tensor:
         values = self.array(xp)
@@ -190,6 +186,8 @@ def _unwrapped(x: Any) -> tuple[Any, tuple[Axis, ...] | None]:
     elif hasattr(x, "dims") and hasattr(x, "coords") and hasattr(x, "variable"):
         axes = tuple(_xarray_axis(x, dim) for dim in x.dims)
         x = x.data if x.chunks else x.variable.data
+    if hasattr(getattr(x, "_meta", None), "nnz"):  # a Dask array of sparse chunks
+        x = x.compute()
     if on_gpu(x):
         x = move(x, choose("cupy"))
     elif not isinstance(getattr(x, "dtype", None), np.dtype):
@@ -225,7 +223,7 @@ def _sparse_source(data: Any, xp: ModuleType, allowed: int) -> SparseSource:
         raise InputError(
             "a sparse tensor's fill value must be 0: pass it dense, with NaN for missing"
         )
-    coo = data.tocoo() if hasattr(data, "tocoo") else data
+    coo = data.asformat("coo")
     coords: Sequence[np.ndarray] = tuple(coo.coords)
     summed = coo_array((coo.data.astype(np.float64), coords), shape=coo.shape, copy=True)
     summed.sum_duplicates()

@@ -77,6 +77,7 @@ def study(
         else (xp.__name__, backend)
     )
     source = given.open(xp, memory, client).source
+    options.rank(max(wanted), source.shape)  # again, without wholly missing slices
     grid = _distinct(wanted), _distinct(names), _distinct(fractions)
     design = studies.Design(source.shape, *grid, samples, denominator, seed, stream)
     record = studies.run(
@@ -92,6 +93,14 @@ def study(
 
 def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(items))
+
+
+def _require_three_modes(shape: tuple[int, ...]) -> None:
+    if sum(length > 1 for length in shape) < 3:
+        raise InputError(
+            f"the data, of shape {shape}, has fewer than three modes longer than 1, so PARAFAC is"
+            " not unique: add samples, or use PCA"
+        )
 
 
 def select_rank(
@@ -123,20 +132,17 @@ def select_rank(
     """
     given = Input.of(x)
     modes = len(given.shape)
-    if sum(length > 1 for length in given.shape) < 3:
-        raise InputError(
-            f"shape {given.shape} has fewer than three modes longer than 1, so PARAFAC is not"
-            " unique: add samples, or use PCA"
-        )
+    _require_three_modes(given.shape)
     settings = selection.Settings(
         max_rank=options.whole(max_rank, "max_rank"),
         rule=options.one_of(rule, "rule", ("evidence", "threshold")),
-        threshold=options.positive(threshold, "threshold"),
+        threshold=options.positive(threshold, "threshold", below=100),
         denominator=options.denominator(denominator),
         sample_mode=options.mode(sample_mode, modes, "sample_mode"),
     )
     starts, constrained = options.whole(starts, "starts"), options.nonnegative(nonnegative, modes)
     tensor = given.open(given.backend(backend, 200 * max_rank**2), memory, client)
+    _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
     fitter = Fitter(tensor.source, options.seed_of(rng), starts, constrained)
     record = selection.run(fitter, settings, tensor.axes, progress)
 

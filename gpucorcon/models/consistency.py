@@ -90,7 +90,8 @@ def _target(
 def _compare(core: Array, target: Array, denominator: str) -> Array:
     gap = core - target
     scale = inner(core, core) if denominator == "core" else inner(target, target)
-    return 100 * (1 - inner(gap, gap) / scale)
+    # A model or tensor of zeros has nothing to divide by, and scores 0.
+    return 100 * (1 - inner(gap, gap) / (scale + (scale == 0))) * (scale > 0)
 
 
 def _observed_core(source: DenseSource, loadings: Sequence[Array]) -> Array:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..algebra.products import mttkrp, unit
 from ..algebra.sources import DenseSource, Source
-from ..backend.arrays import Array, to_host, transpose
+from ..backend.arrays import Array, dot, to_host, transpose
 from ..backend.random import starting_values
 from ..backend.resources import in_batches
 from ..labels import Axis
@@ -32,6 +33,8 @@ _CORE_TOL = 1e-6
 _TINY = 2000  # entries up to which a core saves nothing
 _HEAT_STEPS, _HEAT_TOL = 40, 1e-4
 _FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 15, 80
+_HANDICAP = 0.02
+_SEEN = 0.02  # of a component's fair share of its energy on observed entries
 _SAME = 0.95
 
 
@@ -136,7 +139,13 @@ class Fitter:
             heats = fit_from(
                 self.source, self._constrained_starts(rank), self.nonnegative, _HEAT_TOL, steps
             )
-        final = heats.take(xp.asarray(_finalists(heats, self.source.squared_norm, self.plain)))
+        final = heats.take(
+            xp.asarray(
+                _finalists(
+                    heats._replace(loss=self._merit(heats)), self.source.squared_norm, self.plain
+                )
+            )
+        )
         if self.stays_on_core:
             return self._best(final, heats)
         starts, steps = final.loadings, 0
@@ -159,7 +168,7 @@ class Fitter:
         return best
 
     def _best(self, fits: Fits, heats: Fits) -> Best:
-        best = fits.take(fits.loss.argmin()[None])
+        best = fits.take(self._merit(fits).argmin()[None])
         agreement = float((components.likeness(heats.loadings, best.loadings) > _SAME).mean())
         loss, converged = max(float(best.loss[0]), 0.0), bool(best.converged[0])
         return Best(
@@ -196,7 +205,7 @@ class Fitter:
     def model(self, best: Best, axes: tuple[Axis, ...]) -> CPModel:
         """The fit as users get it."""
         weights, factors = components.standard_form(best.loadings, self.nonnegative)
-        degenerate = bool(components.degenerate(best.loadings)[0])
+        degenerate = self.degenerate(best)
         return CPModel(
             weights=weights[0],
             factors=[self.source.xp.ascontiguousarray(factor[0]) for factor in factors],
@@ -220,6 +229,23 @@ class Fitter:
         return consistency.diagnose(
             DenseSource(small.core[0], self.source.memory), loadings, denominator
         )
+
+    def degenerate(self, best: Best) -> bool:
+        """Whether components cancel, or one has run away."""
+        return bool((self._runaway(best.loadings) | components.degenerate(best.loadings))[0])
+
+    def _runaway(self, loadings: Sequence[Array]) -> Array:
+        """Whether a component lies almost wholly in the gaps, where it can grow at no cost."""
+        source = self.source
+        if not isinstance(source, DenseSource) or source.observed is None:
+            return source.xp.zeros(len(loadings[0]), dtype=bool)
+        squares = [unit(rows) ** 2 for rows in loadings]
+        seen = dot(mttkrp(source.observed.astype(float), squares, 0), squares[0])
+        return seen.min(axis=1) < _SEEN * source.observations / source.entries
+
+    def _merit(self, fits: Fits) -> Array:
+        """The loss, but a runaway must be clearly better than a sound fit to beat it."""
+        return fits.loss * (1 + _HANDICAP * self._runaway(fits.loadings))
 
     def explained(self, best: Best) -> float:
         """Percent of the observed sum of squares."""

@@ -40,7 +40,7 @@ class CPModel(_Pair):
     """Percent of the observed entries' sum of squares."""
     converged: bool
     degenerate: bool
-    """Two components largely cancel (congruence below -0.85); an optimum may not exist."""
+    """Two components largely cancel, or one lies in the gaps; an optimum may not exist."""
     overfactored: bool
     """Degenerate, or a component could be dropped without changing the fit."""
     iterations: int

@@ -27,11 +27,6 @@ _KEY = 103
 _NEAR_PILOT = 0.97
 
 
-def lead_first(shape: Sequence[int]) -> list[int]:
-    """The modes with the longest first."""
-    return sorted(range(len(shape)), key=lambda n: shape[n] < max(shape))
-
-
 def from_random(
     stack: DenseStack,
     rank: int,
@@ -52,7 +47,10 @@ def from_random(
         rest = [xp.abs(rows) for rows in rest]
     repeated = stack.take(xp.arange(count * starts) // starts)
     fits = solver.fit(repeated, rest, nonnegative=nonnegative, tol=tol, max_iter=max_iter)
-    return fits.take(xp.arange(count) * starts + fits.loss.reshape(count, starts).argmin(axis=1))
+    # The first of the starts that tie, so that rounding does not choose between them.
+    loss = fits.loss.reshape(count, starts)
+    least = loss.min(axis=1, keepdims=True)
+    return fits.take(xp.arange(count) * starts + (loss <= least + 1e-7 * abs(least)).argmax(axis=1))
 
 
 def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Effort) -> Fits:

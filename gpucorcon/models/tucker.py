@@ -70,7 +70,11 @@ def sequential_hosvd(source: DenseSource, ranks: Sequence[int]) -> list[Array | 
 def random_bases(
     source: Source, ranks: Sequence[int | None], seed: int, key: tuple[int, ...], count: int = 1
 ) -> list[Array | None]:
-    """Gaussian starts for :func:`hooi`."""
+    """Gaussian starts for :func:`hooi`, unless its partial products would not fit in memory."""
+    sides = [rank or length for rank, length in zip(ranks, source.shape, strict=True)]
+    partials = (math.prod(sides) // r * n for r, n in zip(ranks, source.shape, strict=True) if r)
+    remedy = "use smaller ranks or ratios or a smaller slice"
+    source.require(24 * count * max(partials, default=0), "the Tucker model", remedy)
     return [
         None
         if rank is None
@@ -122,9 +126,6 @@ def _passes(source: Source, bases: Sequence[Array | None], modes: list[int]) -> 
     paired = len(modes) > 2 and all(
         entries(pair) <= room for pair in itertools.combinations(modes, 2)
     )
-    if len(modes) > 1 or not isinstance(source, DenseSource):
-        needed = 24 * max(entries([n]) for n in modes)
-        source.require(needed, "the Tucker model", "use smaller ranks or ratios")
     cycle = itertools.cycle(modes)
     while True:
         yield list(itertools.islice(cycle, 2 if paired else 1))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import io
 import json
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.sources import Source
+from ..algebra.sources import DenseSource, Source
 from ..backend.arrays import to_host
+from ..backend.contraction import contract
 from ..errors import InputError
 from ..models.tucker import random_bases
 
@@ -58,11 +60,12 @@ class Checkpoint:
         ]
         if not changed:
             # Random projections see every entry, and agree to rounding however the data is stored.
-            marks = to_host(
-                source.project(random_bases(source, [2] * len(source.shape), 0, ()))
-            ).ravel()
+            probes = random_bases(source, [2] * len(source.shape), 0, ())
+            marks = to_host(source.project(probes)).ravel()
+            if isinstance(source, DenseSource) and source.observed is not None:
+                gaps = to_host(contract((~source.observed)[None].astype(float), probes)).ravel()
+                marks = marks + gaps * math.sqrt(source.squared_norm / source.entries)
             if not self._stored:
-                self.folder.mkdir(parents=True, exist_ok=True)
                 manifest = {
                     "checkpoint_version": VERSION,
                     "settings": settings,
@@ -94,8 +97,14 @@ class Checkpoint:
 
     def _write(self, name: str, content: bytes) -> None:
         partial = self.folder / f".{name}.{os.getpid()}"
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.folder / name)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.folder / name)
+        except OSError as error:
+            raise InputError(
+                f"cannot write the checkpoint ({error}): name another folder"
+            ) from None

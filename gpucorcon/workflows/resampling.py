@@ -64,7 +64,7 @@ class Resampler:
         if not any(rows) or not consistency.spare_entries(small.shape, rank):
             return (math.nan,) * 3
         scheme = Scheme(small.shape, rows, "orthonormal", self.scan.fitter.seed, "numpy")
-        sampler = Sampler.of(small, [loadings], self.scan.denominator, effort=QUICK)
+        sampler = Sampler(small, [loadings], self.scan.denominator, effort=QUICK)
         scores = sampler.run(Batch(scheme, 0, _SAMPLES))[0, 0]
         low, median, high = np.percentile(scores.clip(0), [25, 50, 75]).tolist()
         return low, median, high

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..algebra.products import reconstruct
 from ..algebra.sources import DenseSource, Source
-from ..algebra.stacks import DenseStack
+from ..algebra.stacks import DenseStack, lead_first
 from ..backend.arrays import Array, move, namespace, to_host, transpose
-from ..backend.contraction import matmul, plan
+from ..backend.contraction import contract, matmul, plan
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
-from ..models import components, consistency, solver, stack_fits, tucker
+from ..models import components, consistency, solver, stack_fits
 from ..models.compression import RANDOM_METHODS, Scheme
 from ..models.stack_fits import THOROUGH, Effort
 
@@ -33,6 +34,7 @@ class Samples(NamedTuple):
 
     tensors: Array
     pilots: list[list[Array]]
+    judged: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -45,38 +47,29 @@ class Sampler:
     source: Source
     pilots: Sequence[Sequence[Array]]
     denominator: str
-    effort: Effort
-    filled: Sequence[Source] = ()
-    """Where the tensor has gaps, the complete tensor to compress for each rank."""
-
-    @classmethod
-    def of(
-        cls,
-        source: Source,
-        pilots: Sequence[Sequence[Array]],
-        denominator: str,
-        effort: Effort = THOROUGH,
-    ) -> Sampler:
-        """Gaps are filled from a Tucker model of the same rank, whose core is free.
-
-        The PARAFAC model being judged would flatter itself, and a wider Tucker model
-        extrapolates wildly into a block of gaps.
-        """
-        filled = []
-        if isinstance(source, DenseSource) and not source.complete:
-            for pilot in pilots:
-                filled.append(tucker.with_gaps(source, [min(rows.shape[1:]) for rows in pilot])[1])
-        return cls(source, pilots, denominator, effort, filled)
+    effort: Effort = THOROUGH
+    judged: Source | None = None
+    """The tensor to score on, where it is not the one to fit."""
 
     def on(self, xp: ModuleType) -> Sampler:
         """The same job on another backend."""
         pilots = [[move(rows, xp) for rows in pilot] for pilot in self.pilots]
-        return replace(
-            self,
-            source=self.source.on(xp),
-            pilots=pilots,
-            filled=[source.on(xp) for source in self.filled],
+        return replace(self, source=self.source.on(xp), pilots=pilots)
+
+    def _filled(self, source: DenseSource, pilot: Sequence[Array]) -> Sampler:
+        """The job for one rank of a tensor with gaps, which compression needs filled.
+
+        Filling from the model leaves it the best fit, but would flatter its score. Filling from
+        the least-squares core over the observed entries leaves that core the best. So samples
+        are fitted on the first and scored on the second, and a mere rotation changes nothing.
+        """
+        found = consistency.diagnose(source, pilot, self.denominator)
+        free = contract(found.core, [transpose(rows) for rows in found.loadings])
+        fitted, judged = (
+            DenseSource(source.xp.where(source.observed, source.values, model[0]), source.memory)
+            for model in (reconstruct(pilot), free)
         )
+        return replace(self, source=fitted, pilots=[pilot], judged=judged)
 
     def bytes_each(self, scheme: Scheme) -> int:
         """About how much memory one sample takes."""
@@ -86,12 +79,9 @@ class Sampler:
 
     def run(self, batch: Batch) -> np.ndarray:
         """The outcome of a batch, in smaller parts if memory runs out."""
-        if self.filled:
-            ranks = zip(self.filled, self.pilots, strict=True)
-            each = (
-                Sampler(source, [pilot], self.denominator, self.effort) for source, pilot in ranks
-            )
-            return np.concatenate([sampler.run(batch) for sampler in each], axis=1)
+        if isinstance(self.source, DenseSource) and not self.source.complete:
+            ranks = (self._filled(self.source, pilot) for pilot in self.pilots)
+            return np.concatenate([sampler.run(batch) for sampler in ranks], axis=1)
 
         def part(items: slice) -> np.ndarray:
             some = Batch(batch.scheme, batch.start + items.start, batch.start + items.stop)
@@ -103,7 +93,7 @@ class Sampler:
     def compress(self, batch: Batch) -> Samples:
         """A tensor in memory is compressed a cache's worth at a time, any other in one pass."""
         scheme, xp, count = batch.scheme, self.source.xp, batch.stop - batch.start
-        order = stack_fits.lead_first(scheme.shape)
+        order = lead_first(scheme.shape)
         sides = [scheme.shape[n] for n in order]
         samples = Samples(
             xp.empty((count, *sides)),
@@ -111,6 +101,7 @@ class Sampler:
                 [xp.empty((count, pilot[0].shape[1], side)) for side in sides]
                 for pilot in self.pilots
             ],
+            xp.empty((count, *sides)) if self.judged else None,
         )
         step = count + scheme.block
         if isinstance(self.source, DenseSource) and scheme.method in RANDOM_METHODS:
@@ -122,9 +113,9 @@ class Sampler:
                 scheme.draw(self.source, start, stop),
                 slice(start - batch.start, stop - batch.start),
             )
-            samples.tensors[items] = self.source.project(matrices).transpose(
-                0, *(n + 1 for n in order)
-            )
+            for source, stack in ((self.source, samples.tensors), (self.judged, samples.judged)):
+                if source:
+                    stack[items] = source.project(matrices).transpose(0, *(n + 1 for n in order))
             for pilot, starts in zip(self.pilots, samples.pilots, strict=True):
                 for n, rows in zip(order, starts, strict=True):
                     matrix = matrices[n]
@@ -151,18 +142,16 @@ def score(samples: Samples, how: Scoring) -> np.ndarray:
     """Fit and score every sample at every rank."""
     xp, scheme = namespace(samples.tensors), how.scheme
     stack = DenseStack.of(samples.tensors)
+    judged = samples.tensors if samples.judged is None else samples.judged
     outcome = xp.empty((3, len(samples.pilots), len(samples.tensors)))
     for index, pilot in enumerate(samples.pilots):
         fits = stack_fits.from_pilot(stack, pilot, scheme.seed, how.effort)
         # A mode that compression shortened keeps the plain target, however short it already was.
         short = consistency.short_modes(scheme.original, pilot[0].shape[1])
         projected = [
-            short[n] and scheme.shape[n] == scheme.original[n]
-            for n in stack_fits.lead_first(scheme.shape)
+            short[n] and scheme.shape[n] == scheme.original[n] for n in lead_first(scheme.shape)
         ]
-        outcome[0, index] = consistency.scores(
-            samples.tensors, fits.loadings, projected, how.denominator
-        )
+        outcome[0, index] = consistency.scores(judged, fits.loadings, projected, how.denominator)
         outcome[1, index] = fits.converged
         outcome[2, index] = components.degenerate(fits.loadings)
     return to_host(outcome)

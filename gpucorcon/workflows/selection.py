@@ -106,7 +106,10 @@ def _evidence(
 def _reason(decision: Decision, evidence: Sequence[Evidence], settings: Settings) -> str:
     rank = min(decision.rank, settings.max_rank)
     if not rank:
-        return f"There is no trilinear structure: even the first component {evidence[0].verdict}."
+        return (
+            "There is no trilinear structure: no rank is supported (rank 1:"
+            f" {evidence[0].verdict})."
+        )
     chosen = evidence[rank - 1]
     if settings.rule == "threshold":
         return (
@@ -161,6 +164,9 @@ def _cautions(
             f"{weak}The residuals hold structure that further components do not describe as"
             " trilinear."
         )
+    unbounded = not (scan.fitter.source.complete or any(scan.fitter.nonnegative))
+    if unbounded and any(item.degenerate for item in evidence[rank : rank + 1]):
+        yield f"Rank {rank + 1} is degenerate, which gaps can cause: try non-negativity."
     if chosen.gain < rule.CLEAR_GAIN:
         yield f"The evidence is weak: component {rank} explains little more than noise would."
     if chosen.informative and chosen.corcondia < settings.threshold:
@@ -175,6 +181,9 @@ def _cautions(
             f" {chosen.split_half:.2f}."
         )
     if chosen.degenerate:
-        yield "The model is degenerate, with components that cancel: try non-negativity."
+        yield (
+            "The model is degenerate, with components that cancel or lie in the gaps: try"
+            " non-negativity."
+        )
     if not chosen.converged:
         yield "The fit did not converge, so its loadings and score are approximate."

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..algebra.sources import DenseSource, Source
 from ..backend.resources import batch_size, cores, parallel_map
-from ..models import components, consistency
+from ..models import consistency
 from ..models.compression import RANDOM_METHODS, TUCKER_SAMPLES, Ratio, Scheme, rows_for
 from ..models.parafac import Best, Fitter, largest_rank
 from . import cluster
@@ -77,7 +77,7 @@ def run(
     fitter = Fitter(source, design.seed)
     top = min(max(design.ranks) + 2, largest_rank(source.shape))
     fits = {rank: fitter.fit(rank) for rank in range(1, top + 1)}
-    sampler = Sampler.of(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
+    sampler = Sampler(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
 
     results = {s: np.full((3, len(design.ranks), design.count(s)), -1.0) for s in schemes}
     for index, scheme in enumerate(schemes if checkpoint else ()):
@@ -151,7 +151,7 @@ def _baseline(fitter: Fitter, rank: int, best: Best, denominator: str) -> Baseli
         score=fitter.diagnose(best, denominator).score,
         explained=fitter.explained(best),
         converged=best.converged,
-        degenerate=bool(components.degenerate(best.loadings)[0]),
+        degenerate=fitter.degenerate(best),
         informative=consistency.spare_entries(fitter.source.shape, rank) > 0,
     )
 

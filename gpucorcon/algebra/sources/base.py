@@ -11,8 +11,7 @@ from types import ModuleType
 
 from ...backend.arrays import Array
 from ...errors import InputError, TooLargeError
-from ..products import without
-from ..stacks import Equations, Stack, lead_mode
+from ..stacks import Equations, Stack, lead_first
 
 
 class Source(ABC):
@@ -62,17 +61,20 @@ class Source(ABC):
 
     def stack(self) -> tuple[Stack, list[int]]:
         """The solver's view of the tensor, and its order of the modes."""
-        lead = lead_mode(self.shape)
-        order = [lead, *without(range(len(self.shape)), lead)]
+        order = lead_first(self.shape)
         return _SourceStack(self, order), order
 
     def require(self, needed: float, job: str, remedy: str) -> None:
         """Refuse a job that needs more bytes than are allowed."""
         if needed > self.memory:
             raise TooLargeError(
-                f"{job} needs about {needed / 1e6:,.0f} MB and {self.memory / 1e6:,.0f} MB are"
+                f"{job} needs about {_size(needed)} and {_size(self.memory)} are"
                 f" allowed: {remedy}, or raise the memory option"
             )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e6:,.0f} MB" if count >= 1e7 else f"{count / 1e3:,.0f} kB"
 
 
 def checked_norm(squared_norm: float, all_zero: bool) -> float:

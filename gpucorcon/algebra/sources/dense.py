@@ -10,7 +10,7 @@ from ...backend.arrays import Array, move, namespace, squared_norm
 from ...backend.contraction import contract, plan
 from ...backend.resources import in_batches
 from ..products import mttkrp, reconstruct
-from ..stacks import DenseStack, Stack, lead_mode
+from ..stacks import DenseStack, Stack, lead_first
 from .base import Source
 
 
@@ -64,10 +64,8 @@ class DenseSource(Source):
 
     @functools.cached_property
     def _stack(self) -> tuple[Stack, list[int]]:
-        lead = lead_mode(self.shape)
-        order = sorted(
-            range(len(self.shape)), key=lambda n: (n != lead, -abs(self.values.strides[n]))
-        )
+        lead, *rest = lead_first(self.shape)
+        order = [lead, *sorted(rest, key=lambda n: -abs(self.values.strides[n]))]
         observed = None if self.observed is None else self.observed.transpose(order)[None]
         return DenseStack.of(self.values.transpose(order)[None], observed), order
 
