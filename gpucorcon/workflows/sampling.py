@@ -114,7 +114,7 @@ class Sampler:
                 slice(start - batch.start, stop - batch.start),
             )
             for source, stack in ((self.source, samples.tensors), (self.judged, samples.judged)):
-                if source:
+                if source and stack is not None:
                     stack[items] = source.project(matrices).transpose(0, *(n + 1 for n in order))
             for pilot, starts in zip(self.pilots, samples.pilots, strict=True):
                 for n, rows in zip(order, starts, strict=True):
