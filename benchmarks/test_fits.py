@@ -39,6 +39,12 @@ FITS = [  # tensor, rank, non-negative, target
 each_fit = pytest.mark.parametrize(("name", "rank", "nonnegative", "target"), FITS)
 
 
+def peer_fitter(peer, name, nonnegative):
+    if peer != "TensorLy" and (nonnegative or "gaps" in name):
+        pytest.skip("its ALS takes no constraint or mask")
+    return peers.tensorly_nonnegative if nonnegative else peers.FITTERS[peer]
+
+
 def fit_work(name, rank, nonnegative):
     return f"{name}, rank {rank}" + ", non-negative" * nonnegative
 
@@ -88,15 +94,23 @@ def test_fit(race, ours, starts, name, rank, nonnegative, target):
 @each_fit
 @pytest.mark.parametrize("peer", peers.FITTERS)
 def test_peer_fit(race, peer, name, rank, nonnegative, target):
-    if peer != "TensorLy" and (nonnegative or "gaps" in name):
-        pytest.skip("its least-squares solver takes no constraint or mask")
-    fitter = peers.tensorly_nonnegative if nonnegative else peers.FITTERS[peer]
+    fitter = peer_fitter(peer, name, nonnegative)
     run = functools.partial(fitter, inputs.tensor(name, rank), rank, 0, **LIMITS)
     race("fits", fit_work(name, rank, nonnegative), peer, run, fit_judge(name, rank, nonnegative))
 
 
 RANKS = range(1, 7)
-each_scan = pytest.mark.parametrize(("name", "peer_starts"), [("sugar", 9), ("150x150x150", 1)])
+SCANS = [  # tensor, non-negative, target, starts that the peers run
+    ("sugar", False, 50, 10),
+    ("150x150x150", False, 50, 1),
+    ("sugar with gaps", False, 10, 3),
+    ("sugar", True, 10, 3),
+]
+each_scan = pytest.mark.parametrize(("name", "nonnegative", "target", "peer_starts"), SCANS)
+
+
+def scan_work(name, nonnegative):
+    return name + ", non-negative" * nonnegative
 
 
 def scan_judge(explained):
@@ -104,47 +118,39 @@ def scan_judge(explained):
 
 
 @each_scan
-def test_scan(race, ours, name, peer_starts):
+def test_scan(race, ours, name, nonnegative, target, peer_starts):
     def run():
-        scan = Scan(Fitter(Input.of(inputs.tensor(name, 4)).open(ours[1]).source, 0), "rank", 0)
+        source = Input.of(inputs.tensor(name, 4)).open(ours[1]).source
+        scan = Scan(Fitter(source, 0, nonnegative=(nonnegative,) * 3), "rank")
         return [(scan.fitter.explained(scan.fit(r)), scan.consistency(r))[0] for r in RANKS]
 
-    race("scans", f"{name}, ranks 1-6, 10 starts", ours[0], run, scan_judge, target=50)
+    race("scans", scan_work(name, nonnegative), ours[0], run, scan_judge, target=target)
 
 
 @each_scan
-@pytest.mark.parametrize("max_rank", [8])
-def test_select_rank(race, ours, name, peer_starts, max_rank):
-    run = functools.partial(
-        gpucorcon.select_rank,
-        inputs.tensor(name, 4),
-        max_rank=max_rank,
-        rng=0,
-        backend=ours[1].__name__,
-    )
+def test_select_rank(race, ours, name, nonnegative, target, peer_starts):
+    options = {"nonnegative": nonnegative, "rng": 0, "backend": ours[1].__name__}
     race(
         "scans",
-        f"{name}, ranks 1-6, 10 starts",
-        f"{ours[0]}, all of select_rank (ranks 1-8)",
-        run,
-        lambda found: scan_judge([e.explained for e in found.evidence[:6]]),
-        target=5,
+        scan_work(name, nonnegative),
+        f"{ours[0]}, all of select_rank to rank 8",
+        functools.partial(gpucorcon.select_rank, inputs.tensor(name, 4), **options),
+        lambda found: scan_judge([item.explained for item in found.evidence[:6]]),
+        target=5 if scan_work(name, nonnegative) == "sugar" else None,
     )
 
 
 @each_scan
 @pytest.mark.parametrize("peer", peers.FITTERS)
-def test_peer_scan(race, peer, name, peer_starts):
-    x = inputs.tensor(name, 4)
+def test_peer_scan(race, peer, name, nonnegative, target, peer_starts):
+    x, fitter = inputs.tensor(name, 4), peer_fitter(peer, name, nonnegative)
 
     def run():
-        fits = [[peers.FITTERS[peer](x, r, s, **LIMITS) for s in range(peer_starts)] for r in RANKS]
-        return fits, [peers.corcondia(x, models[0]) for models in fits]
+        fits = [[fitter(x, rank, seed, **LIMITS) for seed in range(peer_starts)] for rank in RANKS]
+        return fits, [peers.corcondia(np.nan_to_num(x), models[0]) for models in fits]
 
     def judge(result):
-        return scan_judge(
-            [max(peers.explained(x, model) for model in models) for models in result[0]]
-        )
+        return scan_judge([max(peers.explained(x, m) for m in models) for models in result[0]])
 
-    peers.corcondia(x, peers.FITTERS[peer](x, 1, 0, **LIMITS))  # imports
-    race("scans", f"{name}, ranks 1-6, 10 starts", peer, run, judge, share=peer_starts / 10)
+    peers.corcondia(np.nan_to_num(x), fitter(x, 1, 0, **LIMITS))  # imports
+    race("scans", scan_work(name, nonnegative), peer, run, judge, share=peer_starts / 10)

@@ -25,6 +25,7 @@ QUICK = Effort(tol=1e-6, max_iter=40, restarts=0)
 
 _KEY = 103
 _NEAR_PILOT = 0.97
+_TRIAL_STEPS = 40  # a restart goes on only if it is ahead by then
 
 
 def from_random(
@@ -58,21 +59,19 @@ def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Eff
 
     A fit is doubtful when it did not converge, is degenerate, or left the pilot's components.
     """
-    tol, max_iter, restarts = effort
+    (tol, max_iter, restarts), xp = effort, namespace(stack.unfolded)
     fits = solver.fit(stack, pilot[1:], tol=tol, max_iter=max_iter)
     if restarts:
         near = components.likeness(fits.loadings, pilot) >= _NEAR_PILOT
         sound = fits.converged & near & ~components.degenerate(fits.loadings)
-        if len(doubtful := namespace(sound).flatnonzero(~sound)):
-            fits.improve(
-                doubtful,
-                from_random(
-                    stack.take(doubtful),
-                    pilot[0].shape[1],
-                    restarts,
-                    seed,
-                    tol=tol,
-                    max_iter=max_iter,
-                ),
-            )
+        if len(doubtful := xp.flatnonzero(~sound)):
+            some, rank = stack.take(doubtful), pilot[0].shape[1]
+            rivals = from_random(some, rank, restarts, seed, tol=tol, max_iter=_TRIAL_STEPS)
+            ahead = rivals.loss < fits.loss[doubtful]
+            if len(going := xp.flatnonzero(ahead & ~rivals.converged)):
+                start = [rows[going] for rows in rivals.loadings[1:]]
+                rivals.improve(
+                    going, solver.fit(some.take(going), start, tol=tol, max_iter=max_iter)
+                )
+            fits.improve(doubtful, rivals)
     return fits

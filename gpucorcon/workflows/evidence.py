@@ -25,7 +25,9 @@ class Scan:
 
     fitter: Fitter
     denominator: str
-    sample_mode: int
+    sample_mode: int = 0
+    hurry_from: int | None = None
+    """The first rank left unconverged if it only fits noise; by default 1 for a costly tensor."""
     _fits: dict[int, Best] = field(default_factory=dict)
     _cores: dict[int, consistency.Consistency] = field(default_factory=dict)
     _residuals: dict[int, list[np.ndarray]] = field(default_factory=dict)
@@ -35,8 +37,9 @@ class Scan:
         if rank not in self._fits:
             before = self.fit(rank - 1) if rank > 1 else None
             costly = self.fitter.source.entries > _COSTLY
+            hurry = costly if self.hurry_from is None else rank >= self.hurry_from
             self._fits[rank] = self.fitter.fit(
-                rank, worthwhile=self._beats_noise if costly else None
+                rank, worthwhile=self._beats_noise if hurry else None
             )
             if before and self._fits[rank].loss > before.loss:  # all starts got stuck
                 pairs = zip(before.loadings, self._fits[rank].loadings, strict=True)
@@ -48,7 +51,7 @@ class Scan:
         """A component that fits noise takes hundreds of steps to settle, and tells nothing more."""
         rank = rough.loadings[0].shape[1]
         before = {rank - 1: self.fit(rank - 1)} if rank > 1 else {}
-        trial = Scan(self.fitter, self.denominator, self.sample_mode, {**before, rank: rough})
+        trial = Scan(self.fitter, self.denominator, _fits={**before, rank: rough})
         gain = trial.gain(rank)
         if gain > max(1, 10 * self._noise_gain) and gain > trial.unevenness(rank):
             return True

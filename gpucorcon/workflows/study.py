@@ -16,6 +16,7 @@ from ..models.compression import RANDOM_METHODS, TUCKER_SAMPLES, Ratio, Scheme, 
 from ..models.parafac import Best, Fitter, largest_rank
 from . import cluster
 from .checkpoint import Checkpoint
+from .evidence import Scan
 from .records import Baseline, Cell, StudyRecord
 from .sampling import Batch, Sampler
 
@@ -75,8 +76,9 @@ def run(
         checkpoint.claim(source, asdict(design))
 
     fitter = Fitter(source, design.seed)
+    scan = Scan(fitter, design.denominator, hurry_from=max(design.ranks) + 1)
     top = min(max(design.ranks) + 2, largest_rank(source.shape))
-    fits = {rank: fitter.fit(rank) for rank in range(1, top + 1)}
+    fits = {rank: scan.fit(rank) for rank in range(1, top + 1)}
     sampler = Sampler(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
 
     results = {s: np.full((3, len(design.ranks), design.count(s)), -1.0) for s in schemes}
