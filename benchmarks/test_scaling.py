@@ -94,7 +94,8 @@ def test_methods(note):
                 seconds = jobs.timed(
                     lambda x=x, ratio=ratio, method=method: gpucorcon.compress(
                         x, ratio, method=method, samples=10, rng=0, backend="numpy"
-                    )
+                    ),
+                    repeats=2,
                 )[0]
                 result = gpucorcon.study(
                     x, rank, ratios=ratio, methods=method, samples=100, rng=0, backend="numpy"

@@ -30,9 +30,9 @@ LARGE = 2**26
 _CORE, _STARTS = (100,), 101  # keys of the random streams
 _CORE_STEPS = 150
 _CORE_TOL = 1e-6
-_TINY = 2000  # entries up to which a core saves nothing
+_TINY = 4000  # entries up to which a core saves nothing
 _HEAT_STEPS, _HEAT_TOL = 40, 1e-4
-_FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 15, 80
+_FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 8, 80
 _HANDICAP = 0.02
 _SEEN = 0.02  # of a component's fair share of its energy on observed entries
 _SAME = 0.95
@@ -134,6 +134,8 @@ class Fitter:
         elif self.plain:
             starts = random_starts(self.source, rank, self.starts, self.seed)
             heats = fit_from(self.source, starts, (), self.tol, self._core_steps(rank))
+            if also is None and (best := self._best(heats, heats)).converged:
+                return best
         else:
             steps = min(_HEAT_STEPS, self.max_iter)
             heats = fit_from(

@@ -38,13 +38,12 @@ class Scan:
             before = self.fit(rank - 1) if rank > 1 else None
             costly = self.fitter.source.entries > _COSTLY
             hurry = costly if self.hurry_from is None else rank >= self.hurry_from
-            self._fits[rank] = self.fitter.fit(
-                rank, worthwhile=self._beats_noise if hurry else None
-            )
+            worthwhile = self._beats_noise if hurry else None
+            self._fits[rank] = self.fitter.fit(rank, worthwhile=worthwhile)
             if before and self._fits[rank].loss > before.loss:  # all starts got stuck
                 pairs = zip(before.loadings, self._fits[rank].loadings, strict=True)
                 grown = [self.fitter.source.xp.concatenate([a, b[:, :1]], axis=1) for a, b in pairs]
-                self._fits[rank] = self.fitter.fit(rank, also=grown)
+                self._fits[rank] = self.fitter.fit(rank, grown, worthwhile)
         return self._fits[rank]
 
     def _beats_noise(self, rough: Best) -> bool:
