@@ -33,9 +33,9 @@ _CORE_TOL = 1e-6
 _TINY = 4000  # entries up to which a core saves nothing
 _HEAT_STEPS, _HEAT_TOL = 40, 1e-4
 _FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 8, 80
-_HANDICAP = 0.02
+_HANDICAP = 0.02  # on the loss of a fit that has run away into the gaps
 _SEEN = 0.02  # of a component's fair share of its energy on observed entries
-_SAME = 0.95
+_SAME = 0.95  # likeness above which two fits are one
 
 
 class Best(NamedTuple):
@@ -128,46 +128,52 @@ class Fitter:
         The finalists race on the whole tensor and the leader goes on to converge, unless
         ``worthwhile`` turns it down after the first few steps.
         """
-        xp = self.source.xp
-        if self.plain and self.source.entries > _TINY:
-            heats = self._on_core(rank, self.starts)
-        elif self.plain:
-            starts = random_starts(self.source, rank, self.starts, self.seed)
-            heats = fit_from(self.source, starts, (), self.tol, self._core_steps(rank))
-            if also is None and (best := self._best(heats, heats)).converged:
-                return best
-        else:
-            steps = min(_HEAT_STEPS, self.max_iter)
-            heats = fit_from(
-                self.source, self._constrained_starts(rank), self.nonnegative, _HEAT_TOL, steps
-            )
-        final = heats.take(
-            xp.asarray(
-                _finalists(
-                    heats._replace(loss=self._merit(heats)), self.source.squared_norm, self.plain
-                )
-            )
-        )
+        xp, heats = self.source.xp, self._heats(rank)
+        if self._direct and also is None and (best := self._best(heats, heats)).converged:
+            return best
+        final = heats.take(xp.asarray(self._finalists(heats)))
         if self.stays_on_core:
             return self._best(final, heats)
-        starts, steps = final.loadings, 0
+        starts, done = final.loadings, 0
         if also is not None:
             starts = [xp.concatenate(pair) for pair in zip(starts, also, strict=True)]
-        for stage in (
-            [_FIRST_STEPS] * bool(worthwhile)
-            + [_RACE_STEPS] * (len(starts[0]) > 1)
-            + [self.max_iter]
-        ):
-            final = fit_from(
-                self.source, starts, self.nonnegative, self.tol, min(stage, self.max_iter) - steps
-            )
-            best = self._best(final._replace(iterations=final.iterations + steps), heats)
-            first, steps = not steps, min(stage, self.max_iter)
-            settled = best.converged and (stage >= _RACE_STEPS or bool(final.converged.all()))
-            if settled or steps == self.max_iter or (first and worthwhile and not worthwhile(best)):
+        stages = [_FIRST_STEPS] * bool(worthwhile) + [_RACE_STEPS] * (len(starts[0]) > 1)
+        for stage in [*(steps for steps in stages if steps < self.max_iter), self.max_iter]:
+            final = fit_from(self.source, starts, self.nonnegative, self.tol, stage - done)
+            best = self._best(final._replace(iterations=final.iterations + done), heats)
+            if best.converged and (stage >= _RACE_STEPS or bool(final.converged.all())):
                 break
-            starts = best.loadings if stage >= _RACE_STEPS else final.loadings
+            if not done and worthwhile and not worthwhile(best):
+                break
+            starts, done = best.loadings if stage >= _RACE_STEPS else final.loadings, stage
         return best
+
+    @property
+    def _direct(self) -> bool:
+        return self.plain and self.source.entries <= _TINY
+
+    def _heats(self, rank: int) -> Fits:
+        """A first, cheap fit from every start."""
+        if self._direct:
+            starts = random_starts(self.source, rank, self.starts, self.seed)
+            return fit_from(self.source, starts, (), self.tol, self._core_steps(rank))
+        if self.plain:
+            return self._on_core(rank, self.starts)
+        starts, steps = self._constrained_starts(rank), min(_HEAT_STEPS, self.max_iter)
+        return fit_from(self.source, starts, self.nonnegative, _HEAT_TOL, steps)
+
+    def _finalists(self, heats: Fits) -> list[int]:
+        """The best few fits that differ from each other and could still win."""
+        loss = to_host(self._merit(heats))
+        margin = (0.05 if self.plain else 0.5) * abs(loss.min()) + 1e-12 * self.source.squared_norm
+        chosen: list[int] = []
+        out = loss > loss.min() + margin
+        for index in np.argsort(loss).tolist():
+            if not out[index] and len(chosen) < _FINALISTS:
+                chosen.append(index)
+                one = [rows[index : index + 1] for rows in heats.loadings]
+                out |= to_host(components.likeness(heats.loadings, one)) > _SAME
+        return chosen
 
     def _best(self, fits: Fits, heats: Fits) -> Best:
         best = fits.take(self._merit(fits).argmin()[None])
@@ -252,26 +258,6 @@ class Fitter:
     def explained(self, best: Best) -> float:
         """Percent of the observed sum of squares."""
         return 100 * (1 - best.loss / self.source.squared_norm)
-
-
-def _finalists(heats: Fits, squared_norm: float, converged: bool) -> list[int]:
-    """The best few fits that differ from each other and could still win on the whole tensor."""
-    loss = to_host(heats.loss)
-    margin = (0.05 if converged else 0.5) * abs(loss.min()) + 1e-12 * squared_norm
-    chosen: list[int] = []
-    taken = np.zeros(len(loss), dtype=bool)
-    for index in np.argsort(loss):
-        if not taken[index] and len(chosen) < _FINALISTS and loss[index] <= loss.min() + margin:
-            chosen.append(int(index))
-            taken |= (
-                to_host(
-                    components.likeness(
-                        heats.loadings, [rows[index, None] for rows in heats.loadings]
-                    )
-                )
-                > _SAME
-            )
-    return chosen
 
 
 def largest_rank(shape: Sequence[int]) -> int:
