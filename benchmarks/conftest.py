@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from gpucorcon.backend.choice import gpu_status
 
 _SECONDS = 0.7  # spent on repeats of one measurement, of which the best counts
-_LONG = 3.0  # work that takes longer is timed once
+_LONG = 5.0  # work that takes longer is timed once
 
 
 @pytest.fixture
