@@ -122,3 +122,10 @@ def test_progress_counts_every_sample_once():
     )
     assert calls == sorted(calls)
     assert (calls[0], calls[-1]) == ((0, 80), (80, 80))  # 0.4 and 0.41 give the same shape
+
+
+def test_worker_processes_give_the_same_scores(monkeypatch):
+    expected = scores(samples=200, backend="numpy")
+    monkeypatch.setattr(workflow, "_PROCESS_FITS", 1)
+    monkeypatch.setattr(workflow, "cores", lambda: 2)
+    np.testing.assert_allclose(scores(samples=200, backend="numpy"), expected, rtol=1e-9)

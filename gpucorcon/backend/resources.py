@@ -6,7 +6,7 @@ import functools
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -98,7 +98,7 @@ def in_batches(work: Callable[[slice], T], count: int, size: int) -> list[T]:
 
 def parallel_map(
     work: Callable[[T], U], tasks: Iterable[T], workers: int, *, processes: bool = False
-) -> Iterator[U]:
+) -> Generator[U]:
     """``map`` on several workers, each with a single-threaded BLAS.
 
     Threads share the interpreter's lock, which small array operations hold a third of the time.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -32,7 +32,7 @@ def _backend_name(backend: str, work: float) -> str:
 
 def outcomes(
     client: Any, sampler: Sampler, batches: Sequence[Batch], backend: str
-) -> Iterator[tuple[Batch, np.ndarray]]:
+) -> Generator[tuple[Batch, np.ndarray]]:
     """Each batch with its outcome, as they finish."""
     from distributed import as_completed
 

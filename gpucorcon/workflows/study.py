@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -114,20 +116,23 @@ def run(
         due = len(design.ranks) * sum(batch.stop - batch.start for batch in batches)
         apart = threads > 1 and due >= _PROCESS_FITS and source.entries <= _PROCESS_ENTRIES
         job = sampler.on(np) if apart else sampler
-        finished = zip(
-            batches, parallel_map(job.run, batches, threads, processes=apart), strict=True
-        )
-    for batch, outcome in finished:
-        results[batch.scheme][..., batch.start : batch.stop] = outcome
-        if checkpoint:
-            checkpoint.save(schemes.index(batch.scheme), batch.start, outcome)
-        report()
+        finished = parallel_map(functools.partial(_run, job), batches, threads, processes=apart)
+    with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
+        for batch, outcome in finished:
+            results[batch.scheme][..., batch.start : batch.stop] = outcome
+            if checkpoint:
+                checkpoint.save(schemes.index(batch.scheme), batch.start, outcome)
+            report()
 
     settings = {name: value for name, value in vars(design).items() if name != "samples"}
     baseline = tuple(
         _baseline(fitter, rank, best, design.denominator) for rank, best in fits.items()
     )
     return StudyRecord(**settings, baseline=baseline, cells=tuple(_cells(design, results)))
+
+
+def _run(sampler: Sampler, batch: Batch) -> tuple[Batch, np.ndarray]:
+    return batch, sampler.run(batch)
 
 
 def _batches(
