@@ -170,7 +170,7 @@ def tucker(
     elif source.complete:
         model = tuckers.hooi(source, tuckers.sequential_hosvd(source, ranks), *limits)
     else:
-        model = tuckers.with_gaps(source, ranks, *limits)[0]
+        model = tuckers.with_gaps(source, ranks, *limits)
     return _tucker_model(tensor, model)
 
 

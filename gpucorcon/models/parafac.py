@@ -115,7 +115,8 @@ class Fitter:
         """The tensor, with any gaps filled well enough to find starts from."""
         if not isinstance(self.source, DenseSource) or self.source.complete:
             return self.source
-        return tucker.with_gaps(self.source, [min(n, 4) for n in self.source.shape], max_iter=5)[1]
+        rough = tucker.with_gaps(self.source, [min(n, 4) for n in self.source.shape], max_iter=5)
+        return self.source.filled(rough.expanded()[0])
 
     def fit(
         self,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..algebra.products import unfolded
 from ..algebra.sources import DenseSource, Source
-from ..backend.arrays import Array, inner, namespace, squared_norm, transpose
+from ..backend.arrays import Array, inner, squared_norm, transpose
 from ..backend.contraction import contract
 from ..backend.linalg import EPS, leading_vectors
 from ..backend.random import starting_values
@@ -151,35 +151,30 @@ def randomized(
 
 def with_gaps(
     source: DenseSource, ranks: Sequence[int | None], tol: float = TOL, max_iter: int = MAX_ITER
-) -> tuple[Tucker, DenseSource]:
-    """The Tucker model of the observed entries, and the tensor with its gaps filled from it.
+) -> Tucker:
+    """The Tucker model of the observed entries.
 
     Expectation-maximisation with momentum. The ranks grow one at a time at first, so that the
     arbitrary first filling is gone before there are enough components to describe it.
     """
-    xp = namespace(source.values)
-
-    def filled(values: Array) -> DenseSource:
-        return DenseSource(xp.where(source.observed, source.values, values), source.memory)
-
     estimate = source.values.sum() / source.observations
     top = max(r or 1 for r in ranks)
     for width in [*range(1, min(top, 12)), top]:
-        model = hosvd(filled(estimate), [r and min(r, width) for r in ranks])
+        model = hosvd(source.filled(estimate), [r and min(r, width) for r in ranks])
         for _ in range(3):
-            model = hooi(filled(estimate), model.bases, tol=0, sweeps=1)
+            model = hooi(source.filled(estimate), model.bases, tol=0, sweeps=1)
             estimate = model.expanded()[0]
 
     loss, run, ahead = squared_norm((estimate - source.values) * source.observed), 0, estimate
     for iteration in range(1, max_iter + 1):
-        trial = hooi(filled(ahead), model.bases, tol=0, sweeps=1)
+        trial = hooi(source.filled(ahead), model.bases, tol=0, sweeps=1)
         values = trial.expanded()[0]
         gain = loss - squared_norm((values - source.values) * source.observed)
         small = gain <= tol * loss + 16 * EPS**1.5 * source.squared_norm
         if small and run == 0:
-            return model._replace(converged=True, iterations=iteration), filled(estimate)
+            return model._replace(converged=True, iterations=iteration)
         run = 0 if small else run + 1
         ahead = values + run / (run + 3) * (values - estimate) if gain > 0 else estimate
         if gain > 0:
             model, estimate, loss = trial, values, loss - gain
-    return model._replace(converged=False, iterations=max_iter), filled(estimate)
+    return model._replace(converged=False, iterations=max_iter)

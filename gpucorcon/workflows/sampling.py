@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """Compressed tensors, longest mode first, with each rank's pilot loadings for them."""
+    """Compressed tensors, lead mode first, with each rank's pilot loadings for them."""
 
     tensors: Array
     pilots: list[list[Array]]
@@ -65,10 +65,7 @@ class Sampler:
         """
         found = consistency.diagnose(source, pilot, self.denominator)
         free = contract(found.core, [transpose(rows) for rows in found.loadings])
-        fitted, judged = (
-            DenseSource(source.xp.where(source.observed, source.values, model[0]), source.memory)
-            for model in (reconstruct(pilot), free)
-        )
+        fitted, judged = source.filled(reconstruct(pilot)[0]), source.filled(free[0])
         return replace(self, source=fitted, pilots=[pilot], judged=judged)
 
     def bytes_each(self, scheme: Scheme) -> int:

@@ -84,9 +84,10 @@ def run(
     sampler = Sampler(source, [fits[rank].loadings for rank in design.ranks], design.denominator)
 
     results = {s: np.full((3, len(design.ranks), design.count(s)), -1.0) for s in schemes}
-    for index, scheme in enumerate(schemes if checkpoint else ()):
-        for start, outcome in checkpoint.saved(index) if checkpoint else ():
-            results[scheme][..., start : start + outcome.shape[-1]] = outcome
+    if checkpoint:
+        for index, scheme in enumerate(schemes):
+            for start, outcome in checkpoint.saved(index):
+                results[scheme][..., start : start + outcome.shape[-1]] = outcome
 
     def report() -> None:
         if progress:

@@ -69,6 +69,10 @@ class DenseSource(Source):
         observed = None if self.observed is None else self.observed.transpose(order)[None]
         return DenseStack.of(self.values.transpose(order)[None], observed), order
 
+    def filled(self, estimate: Array) -> DenseSource:
+        """The complete tensor that has ``estimate`` in the gaps."""
+        return DenseSource(self.xp.where(self.observed, self.values, estimate), self.memory)
+
     def select(self, mode: int, indices: Array) -> DenseSource:
         """Some slices of one mode."""
         observed = None if self.observed is None else self.observed.take(indices, axis=mode)
