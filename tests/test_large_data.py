@@ -81,7 +81,7 @@ def test_workflows_agree_with_memory(backend, form):
     with pytest.MonkeyPatch.context() as patch:  # stream it although it would fit
         patch.setattr("gpucorcon.api.tensors.LOADED_SHARE", 0)
         studies = [
-            gc.study(y, 3, ratios=0.25, methods=METHODS, samples=4, **options)
+            gc.study(y, 3, ratios=0.4, methods=METHODS, samples=4, **options)
             for y in (ours, theirs)
         ]
         found, expected = (gc.select_rank(y, max_rank=4, **options) for y in (ours, theirs))

@@ -39,7 +39,7 @@ def test_least_squares_models(backend, name, rank, explained, by_rank, by_core):
 def test_amino_rank_four_has_a_degenerate_fit_and_a_better_one():
     x = np.asarray(datasets.amino())
     singles = [
-        gc.batched.parafac(x[None], 4, starts=1, max_iter=200, rng=seed) for seed in range(16)
+        gc.batched.parafac(x[None], 4, starts=1, max_iter=200, rng=seed) for seed in range(60)
     ]
     degenerate = [fits.explained[0] for fits in singles if fits.degenerate[0]]
     assert degenerate
