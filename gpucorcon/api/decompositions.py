@@ -168,7 +168,7 @@ def tucker(
     if not isinstance(source, DenseSource) or (slim and source.complete):
         model = tuckers.hooi(source, tuckers.randomized(source, ranks, seed, ()).bases, *limits)
     elif source.complete:
-        model = tuckers.hooi(source, tuckers.sequential_hosvd(source, ranks), *limits)
+        model = tuckers.hooi(source, tuckers.sequential_hosvd(source, ranks).bases, *limits)
     else:
         model = tuckers.with_gaps(source, ranks, *limits)
     return _tucker_model(tensor, model)

@@ -40,9 +40,17 @@ def gram(rows: Array) -> Array:
     return rows @ transpose(rows)
 
 
-def diagonal(a: Array) -> Array:
-    """The diagonal of each matrix."""
-    return a.diagonal(0, -2, -1)
+def diagonal(a: Array, first: int = -2, second: int = -1) -> Array:
+    """A view of the diagonal of two axes, which becomes the last axis."""
+    return a.diagonal(0, first, second)
+
+
+def add_to_diagonal(a: Array, values: Array, first: int = -2, second: int = -1) -> None:
+    """Add ``values`` to the :func:`diagonal`, in place."""
+    view = diagonal(a, first, second)
+    if isinstance(view, np.ndarray):
+        view.setflags(write=True)  # CuPy's is writable already
+    view += values
 
 
 def qr(a: Array) -> tuple[Array, Array]:
@@ -124,23 +132,22 @@ def _gram_schmidt(rows: Array, shift: float) -> None:
         rows[...] = inverse(xp.linalg.cholesky(products)) @ rows
 
 
-def leading_vectors(matrices: Array, count: int) -> Array:
-    """The ``count`` leading left singular vectors of each matrix, as rows.
+def leading_pairs(matrices: Array, count: int) -> tuple[Array, Array]:
+    """The ``count`` leading squared singular values of each matrix, and its left vectors as rows.
 
     The smaller Gram matrix is several times faster than an SVD, but loses singular values below
-    1e-8 of the largest, so an SVD takes over when the last one wanted comes near that.
+    1e-8 of the largest, so an SVD takes over the vectors when the last one wanted comes near that.
     """
     xp = namespace(matrices)
     height, width = matrices.shape[-2:]
     if count > width:  # more vectors than the data determines: any completion will do
         padding = xp.zeros((len(matrices), height, count - width))
-        return leading_vectors(xp.concatenate([matrices, padding], axis=-1), count)
+        return leading_pairs(xp.concatenate([matrices, padding], axis=-1), count)
     values, vectors = xp.linalg.eigh(gram(matrices if height <= width else transpose(matrices)))
-    values, vectors = values[:, ::-1][:, :count], transpose(vectors)[:, ::-1][:, :count]
-    vectors = xp.ascontiguousarray(vectors)
+    values, vectors = values[:, : -count - 1 : -1], transpose(vectors)[:, : -count - 1 : -1].copy()
     if count < height and bool((values[:, -1] <= 1e-10 * values[:, 0]).any()):
-        return xp.ascontiguousarray(transpose(svd(matrices)[0])[:, :count])
+        return values, xp.ascontiguousarray(transpose(svd(matrices)[0])[:, :count])
     if height > width:
         vectors = (vectors / xp.sqrt(values)[..., None]) @ transpose(matrices)
         vectors = 1.5 * vectors - 0.5 * gram(vectors) @ vectors  # Newton step to orthonormal
-    return vectors
+    return values, vectors

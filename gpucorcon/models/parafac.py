@@ -13,12 +13,11 @@ import numpy as np
 from ..algebra.products import mttkrp, unit
 from ..algebra.sources import DenseSource, Source
 from ..backend.arrays import Array, dot, to_host, transpose
-from ..backend.random import starting_values
-from ..backend.resources import in_batches
 from ..labels import Axis
-from . import components, consistency, solver, tucker
+from . import clarity, components, consistency, tucker
 from .results import CPModel
 from .solver import Fits
+from .starts import SAME, core_starts, fit_from, leaders, random_starts
 
 STARTS = 10
 TOL = 1e-9
@@ -27,7 +26,7 @@ MAX_ITER = 2000
 LARGE = 2**26
 """Stored entries from which the workflows ration passes and leave their fits on the core."""
 
-_CORE, _STARTS = (100,), 101  # keys of the random streams
+_CORE = (100,)  # key of the random stream
 _CORE_STEPS = 150
 _CORE_TOL = 1e-6
 _TINY = 4000  # entries up to which a core saves nothing
@@ -35,7 +34,8 @@ _HEAT_STEPS, _HEAT_TOL = 40, 1e-4
 _FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 8, 80
 _HANDICAP = 0.02  # on the loss of a fit that has run away into the gaps
 _SEEN = 0.02  # of a component's fair share of its energy on observed entries
-_SAME = 0.95  # likeness above which two fits are one
+_IDENTICAL = 0.9999  # likeness above which two starts would take the same steps
+_CLEAR_STEPS, _CLEAR_TOL = 60, 1e-4
 
 
 class Best(NamedTuple):
@@ -48,38 +48,18 @@ class Best(NamedTuple):
     agreement: float
     """The share of starts that found the same components."""
 
-
-def random_starts(source: Source, rank: int, count: int, seed: int) -> list[Array]:
-    """Standard normal loadings."""
-    sides = enumerate(source.shape)
-    return [
-        starting_values(source.xp, seed, (_STARTS, rank, n), (count, rank, side))
-        for n, side in sides
-    ]
-
-
-def fit_from(
-    source: Source, starts: Sequence[Array], nonnegative: Sequence[bool], tol: float, max_iter: int
-) -> Fits:
-    """Fit one tensor from a batch of loadings, given and returned in its own order of modes."""
-    stack, order = source.stack()
-    constrained = [nonnegative[n] for n in order] if nonnegative else ()
-
-    def some(items: slice) -> Fits:
-        rest = [starts[n][items] for n in order[1:]]
-        return solver.fit(stack, rest, nonnegative=constrained, tol=tol, max_iter=max_iter)
-
-    each = solver.working_bytes(source.shape, starts[0].shape[1], isinstance(source, DenseSource))
-    source.require(each, "one PARAFAC fit", "use a lower rank")
-    fits = Fits.join(in_batches(some, len(starts[0]), max(1, source.memory // 2 // each)))
-    return fits._replace(loadings=[fits.loadings[order.index(n)] for n in range(len(order))])
+    @classmethod
+    def of(cls, fit: Fits, agreement: float) -> Best:
+        loss, converged = max(float(fit.loss[0]), 0.0), bool(fit.converged[0])
+        return cls(fit.loadings, loss, converged, int(fit.iterations[0]), agreement)
 
 
 @dataclass
 class Fitter:
     """Fits one tensor at any rank. A rank's result does not depend on what else is fitted.
 
-    With ``scan``, ranks share cores of a few fixed widths; otherwise each has one of its own.
+    With ``scan``, ranks share cores of a few fixed widths, and every start runs its course so
+    that their agreement can be counted. Otherwise only the winner matters.
     """
 
     source: Source
@@ -129,6 +109,8 @@ class Fitter:
         The finalists race on the whole tensor and the leader goes on to converge, unless
         ``worthwhile`` turns it down after the first few steps.
         """
+        if not self.scan and (clear := self._clear_fit(rank)):
+            return clear
         xp, heats = self.source.xp, self._heats(rank)
         if self._direct and also is None and (best := self._best(heats, heats)).converged:
             return best
@@ -140,7 +122,9 @@ class Fitter:
             starts = [xp.concatenate(pair) for pair in zip(starts, also, strict=True)]
         stages = [_FIRST_STEPS] * bool(worthwhile) + [_RACE_STEPS] * (len(starts[0]) > 1)
         for stage in [*(steps for steps in stages if steps < self.max_iter), self.max_iter]:
-            final = fit_from(self.source, starts, self.nonnegative, self.tol, stage - done)
+            final = fit_from(
+                self.source, starts, self.nonnegative, self.tol, stage - done, race=True
+            )
             best = self._best(final._replace(iterations=final.iterations + done), heats)
             if best.converged and (stage >= _RACE_STEPS or bool(final.converged.all())):
                 break
@@ -153,63 +137,80 @@ class Fitter:
     def _direct(self) -> bool:
         return self.plain and self.source.entries <= _TINY
 
+    def _clear_fit(self, rank: int) -> Best | None:
+        """The fit from one start, if :mod:`.clarity` finds that no other could do better.
+
+        The test is on the core, with any gaps roughly filled. It carries over to the tensor
+        if gaps and constraints leave the components as they are.
+        """
+        source, steps = self.source, min(self.max_iter, _CLEAR_STEPS)
+        if self._direct and isinstance(source, DenseSource):
+            fit = clarity.clear_fit(source, rank, self.seed, self.tol, steps)
+            return fit and Best.of(fit, agreement=1.0)
+        if isinstance(source, DenseSource) and not source.complete:
+            small = tucker.through_gaps(source, rank)
+        else:
+            small = self.core(rank)
+        tol = max(self.tol, _CLEAR_TOL)
+        if not (fit := clarity.clear_fit(self._as_source(small), rank, self.seed, tol, steps)):
+            return None
+        start = self._feasible(small.lifted(fit.loadings))
+        fit = fit_from(source, start, self.nonnegative, self.tol, steps)
+        kept = fit.converged & (components.likeness(fit.loadings, start) > SAME)
+        return Best.of(fit, agreement=1.0) if kept[0] else None
+
     def _heats(self, rank: int) -> Fits:
         """A first, cheap fit from every start."""
+        race = not self.scan
         if self._direct:
             starts = random_starts(self.source, rank, self.starts, self.seed)
-            return fit_from(self.source, starts, (), self.tol, self._core_steps(rank))
+            return fit_from(self.source, starts, (), self.tol, self._core_steps(rank), race)
         if self.plain:
             return self._on_core(rank, self.starts)
-        starts, steps = self._constrained_starts(rank), min(_HEAT_STEPS, self.max_iter)
-        return fit_from(self.source, starts, self.nonnegative, _HEAT_TOL, steps)
+        xp, from_core = self.source.xp, self.starts // 2
+        starts = [xp.abs(rows) for rows in random_starts(self.source, rank, self.starts, self.seed)]
+        standing_in = np.arange(self.starts)
+        if from_core:
+            fits = self._on_core(rank, from_core)
+            standing_in[:from_core] = leaders(fits.loadings, to_host(fits.loss), _IDENTICAL)
+            for rows, found in zip(starts, self._feasible(fits.loadings), strict=True):
+                rows[:from_core] = found
+        distinct, copies = map(xp.asarray, np.unique(standing_in, return_inverse=True))
+        starts, steps = [rows[distinct] for rows in starts], min(_HEAT_STEPS, self.max_iter)
+        return fit_from(self.source, starts, self.nonnegative, _HEAT_TOL, steps, race).take(copies)
 
     def _finalists(self, heats: Fits) -> list[int]:
         """The best few fits that differ from each other and could still win."""
         loss = to_host(self._merit(heats))
         margin = (0.05 if self.plain else 0.5) * abs(loss.min()) + 1e-12 * self.source.squared_norm
-        chosen: list[int] = []
-        out = loss > loss.min() + margin
-        for index in np.argsort(loss).tolist():
-            if not out[index] and len(chosen) < _FINALISTS:
-                chosen.append(index)
-                one = [rows[index : index + 1] for rows in heats.loadings]
-                out |= to_host(components.likeness(heats.loadings, one)) > _SAME
-        return chosen
+        distinct = sorted(set(leaders(heats.loadings, loss).tolist()), key=loss.__getitem__)
+        return [index for index in distinct if not loss[index] > loss.min() + margin][:_FINALISTS]
 
     def _best(self, fits: Fits, heats: Fits) -> Best:
         best = fits.take(self._merit(fits).argmin()[None])
-        agreement = float((components.likeness(heats.loadings, best.loadings) > _SAME).mean())
-        loss, converged = max(float(best.loss[0]), 0.0), bool(best.converged[0])
-        return Best(
-            best.loadings, loss, converged, int(best.iterations[0]), max(agreement, 1 / self.starts)
-        )
+        agreement = float((components.likeness(heats.loadings, best.loadings) > SAME).mean())
+        return Best.of(best, max(agreement, 1 / self.starts))
 
     def _core_steps(self, rank: int) -> int:
         return min(self.max_iter, _CORE_STEPS * max(1, rank // 4))
 
+    def _as_source(self, small: tucker.Tucker) -> DenseSource:
+        return DenseSource(self.source.xp.ascontiguousarray(small.core[0]), self.source.memory)
+
     def _on_core(self, rank: int, count: int) -> Fits:
         """Fits to the core, expressed as models of the whole tensor."""
-        xp = self.source.xp
         small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
-        core = DenseSource(xp.ascontiguousarray(small.core[0]), self.source.memory)
-        starts = random_starts(core, rank, count, self.seed)
-        for rows in starts:  # the first start is near the leading singular vectors
-            rows[0] = 0.1 * rows[0] + xp.eye(*rows.shape[1:])
+        core = self._as_source(small)
         tol = self.tol if self.stays_on_core else max(self.tol, _CORE_TOL)
-        fits = fit_from(core, starts, (), tol, self._core_steps(rank))
-        loadings = [rows @ basis for rows, basis in zip(fits.loadings, small.bases, strict=True)]
-        return fits._replace(
-            loadings=loadings, loss=fits.loss + (self._filled.squared_norm - core.squared_norm)
-        )
+        starts = core_starts(core, rank, count, self.seed)
+        fits = fit_from(core, starts, (), tol, self._core_steps(rank), race=not self.scan)
+        outside = self._filled.squared_norm - core.squared_norm
+        return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
 
-    def _constrained_starts(self, rank: int) -> list[Array]:
-        """Half are unconstrained fits to the core, mostly positive side up; half are random."""
-        xp, from_core = self.source.xp, self.starts // 2
-        starts = [xp.abs(rows) for rows in random_starts(self.source, rank, self.starts, self.seed)]
-        if from_core:
-            for n, rows in enumerate(self._on_core(rank, from_core).loadings):
-                starts[n][:from_core] = xp.abs(rows) if any(self.nonnegative[n : n + 1]) else rows
-        return starts
+    def _feasible(self, loadings: Sequence[Array]) -> list[Array]:
+        """Unconstrained loadings as a start: positive side up in the non-negative modes."""
+        flags = self.nonnegative or (False,) * len(loadings)
+        return [abs(rows) if flag else rows for rows, flag in zip(loadings, flags, strict=True)]
 
     def model(self, best: Best, axes: tuple[Axis, ...]) -> CPModel:
         """The fit as users get it."""
@@ -235,9 +236,7 @@ class Fitter:
         loadings = [
             rows @ transpose(basis) for rows, basis in zip(best.loadings, small.bases, strict=True)
         ]
-        return consistency.diagnose(
-            DenseSource(small.core[0], self.source.memory), loadings, denominator
-        )
+        return consistency.diagnose(self._as_source(small), loadings, denominator)
 
     def degenerate(self, best: Best) -> bool:
         """Whether components cancel, or one has run away."""

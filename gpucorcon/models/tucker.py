@@ -15,7 +15,7 @@ from ..algebra.products import unfolded
 from ..algebra.sources import DenseSource, Source
 from ..backend.arrays import Array, inner, squared_norm, transpose
 from ..backend.contraction import contract
-from ..backend.linalg import EPS, leading_vectors
+from ..backend.linalg import EPS, leading_pairs
 from ..backend.random import starting_values
 
 TOL = 1e-6
@@ -38,6 +38,10 @@ class Tucker(NamedTuple):
         """The stack of tensors that the models describe."""
         return contract(self.core, [b if b is None else transpose(b) for b in self.bases])
 
+    def lifted(self, loadings: Sequence[Array]) -> list[Array]:
+        """Loadings of the core as loadings of the tensor."""
+        return [rows @ basis for rows, basis in zip(loadings, self.bases, strict=True)]
+
     def truncated(self, width: int) -> Tucker:
         """The leading ``width`` vectors of each basis."""
         index = [slice(None) if b is None else slice(width) for b in self.bases]
@@ -47,7 +51,7 @@ class Tucker(NamedTuple):
 
 def _basis(tensors: Array, mode: int, rank: int) -> Array:
     """The leading vectors of a mode, each signed so that its largest entry is positive."""
-    vectors = leading_vectors(unfolded(tensors, mode), rank)
+    vectors = leading_pairs(unfolded(tensors, mode), rank)[1]
     negative = vectors.max(axis=-1) < -vectors.min(axis=-1)
     return vectors * (1.0 - 2.0 * negative)[..., None]
 
@@ -58,13 +62,15 @@ def hosvd(source: DenseSource, ranks: Sequence[int | None]) -> Tucker:
     return Tucker(source.project(bases), bases)
 
 
-def sequential_hosvd(source: DenseSource, ranks: Sequence[int]) -> list[Array | None]:
-    """A start for :func:`hooi` that truncates each mode before it looks at the next."""
-    partial, bases = source.values[None], []
-    for mode, rank in enumerate(ranks):
-        bases.append(_basis(partial, mode, rank))
-        partial = contract(partial, [bases[n] if n == mode else None for n in range(len(ranks))])
-    return bases
+def sequential_hosvd(source: DenseSource, ranks: Sequence[int | None]) -> Tucker:
+    """A start for :func:`hooi` that truncates each mode, shortest first, before the next."""
+    core = source.values[None]
+    bases: list[Array | None] = [None] * len(ranks)
+    for mode in sorted(range(len(ranks)), key=source.shape.__getitem__):
+        if rank := ranks[mode]:
+            bases[mode] = _basis(core, mode, rank)
+            core = contract(core, [b if n == mode else None for n, b in enumerate(bases)])
+    return Tucker(core, bases)
 
 
 def random_bases(
@@ -149,6 +155,13 @@ def randomized(
     return Tucker(contract(wide.core, cuts), bases)
 
 
+def through_gaps(source: DenseSource, rank: int) -> Tucker:
+    """A quick model a little wider than ``rank``. It is good for scattered gaps, not for blocks."""
+    first = sequential_hosvd(source.filled(source.mean), [min(rank, n) for n in source.shape])
+    wider = [min(rank + OVERSAMPLING, n) for n in source.shape]
+    return sequential_hosvd(source.filled(first.expanded()[0]), wider)
+
+
 def with_gaps(
     source: DenseSource, ranks: Sequence[int | None], tol: float = TOL, max_iter: int = MAX_ITER
 ) -> Tucker:
@@ -157,10 +170,10 @@ def with_gaps(
     Expectation-maximisation with momentum. The ranks grow one at a time at first, so that the
     arbitrary first filling is gone before there are enough components to describe it.
     """
-    estimate = source.values.sum() / source.observations
+    estimate = source.mean
     top = max(r or 1 for r in ranks)
     for width in [*range(1, min(top, 12)), top]:
-        model = hosvd(source.filled(estimate), [r and min(r, width) for r in ranks])
+        model = sequential_hosvd(source.filled(estimate), [r and min(r, width) for r in ranks])
         for _ in range(3):
             model = hooi(source.filled(estimate), model.bases, tol=0, sweeps=1)
             estimate = model.expanded()[0]

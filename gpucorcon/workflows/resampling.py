@@ -13,8 +13,8 @@ from ..algebra.sources import DenseSource
 from ..backend.arrays import Array, to_host, transpose
 from ..models import components, consistency
 from ..models.compression import SHORT_MODE, Scheme
-from ..models.parafac import fit_from, random_starts
 from ..models.stack_fits import QUICK
+from ..models.starts import fit_from, random_starts
 from .evidence import Scan
 from .sampling import Batch, Sampler
 

@@ -25,7 +25,12 @@ class DenseSource(Source):
 
     @functools.cached_property
     def observations(self) -> int:
-        return self.entries if self.observed is None else int(self.observed.sum())
+        return self.entries if self.observed is None else int(self.xp.count_nonzero(self.observed))
+
+    @property
+    def mean(self) -> Array:
+        """That of the observed entries."""
+        return self.values.sum() / self.observations
 
     @property
     def squared_norm(self) -> float:
@@ -71,7 +76,13 @@ class DenseSource(Source):
 
     def filled(self, estimate: Array) -> DenseSource:
         """The complete tensor that has ``estimate`` in the gaps."""
-        return DenseSource(self.xp.where(self.observed, self.values, estimate), self.memory)
+        values = self._gaps * estimate  # where() is several times slower on scattered gaps
+        values += self.values
+        return DenseSource(values, self.memory)
+
+    @functools.cached_property
+    def _gaps(self) -> Array:
+        return self.xp.logical_not(self.observed)
 
     def select(self, mode: int, indices: Array) -> DenseSource:
         """Some slices of one mode."""

@@ -19,9 +19,17 @@ _SMALL_TENSOR = 2**12  # entries up to which a few warps do, so that more blocks
 
 
 def gauss_newton_fits(
-    tensors: Array, squared_norms: Array, start: Sequence[Array], tol: float, max_iter: int
+    tensors: Array,
+    squared_norms: Array,
+    start: Sequence[Array],
+    tol: float,
+    max_iter: int,
+    race: bool = False,
 ) -> tuple[list[Array], Array, Array, Array] | None:
-    """Takes fits whose working set fits in shared memory; the tensor joins it if there is room."""
+    """Takes fits whose working set fits in shared memory; the tensor joins it if there is room.
+
+    Blocks do not see each other, so a ``race`` gives up no fit.
+    """
     xp = namespace(tensors)
     count, rank = start[0].shape[:2]
     if not _suitable(tensors, start, first_mode=1) or rank > HIGHEST_FIT_RANK:

@@ -33,6 +33,8 @@ class Fits(NamedTuple):
     @staticmethod
     def join(parts: Sequence[Fits]) -> Fits:
         """Several batches as one."""
+        if len(parts) == 1:
+            return parts[0]
         xp = namespace(parts[0].loss)
         loadings, *others = zip(*parts, strict=True)
         return Fits(
@@ -57,24 +59,30 @@ def fit(
     nonnegative: Sequence[bool] = (),
     tol: float,
     max_iter: int,
+    race: bool = False,
 ) -> Fits:
-    """Fit PARAFAC from ``start``, the loadings of every mode but the lead."""
+    """Fit PARAFAC from ``start``, the loadings of every mode but the lead.
+
+    With ``race`` only the best fit is wanted, and those that fall behind may be given up.
+    """
     problem = Problem(stack, tuple(nonnegative) or (False,) * len(stack.shape))
     plain = stack.complete and not any(problem.nonnegative)
     sweeps = min(max_iter, _sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
     if sweeps == 0 and isinstance(stack, DenseStack):
         tensors = stack.unfolded.reshape(-1, *stack.shape)
-        return Fits(*gauss_newton_fits(tensors, stack.squared_norms, start, tol, max_iter))
+        return Fits(*gauss_newton_fits(tensors, stack.squared_norms, start, tol, max_iter, race))
     result = descend(
         problem,
         evaluate(problem, start),
         Sweeps if sweeps else GaussNewton,
         tol,
         sweeps or max_iter,
+        race and sweeps in (0, max_iter),
     )
     if 0 < sweeps < max_iter and len(slow := namespace(start[0]).flatnonzero(~result.converged)):
         remaining = replace(problem, stack=stack.take(slow))
-        more = descend(remaining, result.point.take(slow), GaussNewton, tol, max_iter - sweeps)
+        point, steps = result.point.take(slow), max_iter - sweeps
+        more = descend(remaining, point, GaussNewton, tol, steps, race)
         for field, values in zip(result.point, more.point, strict=True):
             field[slow] = values
         result.converged[slow] = more.converged
@@ -84,14 +92,20 @@ def fit(
 
 @fusable
 def gauss_newton_fits(
-    tensors: Array, squared_norms: Array, start: Sequence[Array], tol: float, max_iter: int
+    tensors: Array,
+    squared_norms: Array,
+    start: Sequence[Array],
+    tol: float,
+    max_iter: int,
+    race: bool = False,
 ) -> tuple[list[Array], Array, Array, Array]:
     """The fields of :class:`Fits` for complete tensors, one for each start or one for all."""
     unfolded = tensors.reshape(*tensors.shape[:2], -1)
     problem = Problem(
         DenseStack(unfolded, tensors.shape[1:], squared_norms), (False,) * (len(start) + 1)
     )
-    return _fits(problem, descend(problem, evaluate(problem, start), GaussNewton, tol, max_iter))
+    point = evaluate(problem, start)
+    return _fits(problem, descend(problem, point, GaussNewton, tol, max_iter, race))
 
 
 def working_bytes(shape: Sequence[int], rank: int, dense: bool = True) -> int:

@@ -18,8 +18,8 @@ import itertools
 from typing import NamedTuple
 
 from ...algebra.products import hadamard
-from ...backend.arrays import Array, inner, namespace, transpose
-from ...backend.linalg import diagonal, gram, inverse, solve
+from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
+from ...backend.linalg import add_to_diagonal, diagonal, gram, inverse, solve
 from .point import RIDGE, Point, Problem
 
 FIRST_DAMPING = 1e-3
@@ -40,31 +40,30 @@ class GaussNewton(NamedTuple):
     def propose(self, problem: Problem, point: Point) -> tuple[Array, GaussNewton]:
         xp = namespace(point.lead)
         rest = problem.split(point.rest)
-        modes, eye = range(len(rest)), xp.eye(point.lead.shape[1])
-        h = gram(point.lead)
-        others = xp.stack([_product(point.grams, n) for n in modes], axis=1)
+        modes, h = range(len(rest)), gram(point.lead)
+        others = side_by_side([_product(point.grams, n) for n in modes])
         blocks = h[:, None] * others
         equations = problem.stack.rest_equations(point.lead)
         descent = [equations(rest, n)[0] - blocks[:, n] @ rest[n] for n in modes]
 
         energy = diagonal(h)
         penalty = self.damping[:, None] * (energy + 1e-12 * energy.max(axis=1, keepdims=True))
-        blocks = blocks + (penalty[..., None] * eye)[:, None]
-        sides = xp.stack([rest[n] @ transpose(descent[n]) for n in modes], axis=1)
+        add_to_diagonal(blocks, penalty[:, None])
+        sides = side_by_side([rest[n] @ transpose(descent[n]) for n in modes])
         coupling = _coupling(point.grams, others, h, blocks, sides)
         inverses = inverse(blocks)
         steps = [inverses[:, n] @ (descent[n] - transpose(coupling[:, n]) @ rest[n]) for n in modes]
         step = xp.concatenate(steps, axis=-1)
         promised = inner(step, xp.concatenate(descent, axis=-1) + penalty[..., None] * step)
-        return point.rest + step, self._replace(promised=promised)
+        return point.rest + step, GaussNewton(self.damping, promised)
 
     def review(self, gain: Array, accepted: Array, negligible: Array) -> tuple[Array, GaussNewton]:
         """Which fits have converged, and the damping for the next step (Nielsen's rule)."""
         xp = namespace(gain)
-        quality = xp.clip(gain / self.promised, 0.0, 1.0)
+        quality = xp.maximum(gain / self.promised, 0.0)
         factor = xp.where(accepted, xp.fmax(0.2, 1 - (2 * quality - 1) ** 3), 6.0)
         damping = xp.maximum(self.damping * factor, LEAST_DAMPING)
-        return xp.abs(self.promised) <= negligible, self._replace(damping=damping)
+        return xp.abs(self.promised) <= negligible, GaussNewton(damping, self.promised)
 
 
 def _product(grams: Array, *skipped: int) -> Array:
@@ -75,10 +74,11 @@ def _product(grams: Array, *skipped: int) -> Array:
 
 def _coupling(grams: Array, others: Array, h: Array, blocks: Array, sides: Array) -> Array:
     """Solve the reduced system for every E_n and return every K_n."""
-    xp = namespace(grams)
     batch, modes, rank, _ = grams.shape
     size = modes * rank * rank
-    w_inverse = inverse(grams[:, 0] * others[:, 0] + RIDGE * xp.eye(rank))
+    w = grams[:, 0] * others[:, 0]
+    add_to_diagonal(w, RIDGE)
+    w_inverse = inverse(w)
     pairs = list(itertools.permutations(range(modes), 2))
     cross = [h * _product(grams, n, m) for n, m in pairs]
 
@@ -87,13 +87,13 @@ def _coupling(grams: Array, others: Array, h: Array, blocks: Array, sides: Array
     right = w_inverse[:, :, None, :, None] * others[:, None]
     system = left.reshape(batch, size, rank) @ right.reshape(batch, rank, size)
     system = system.reshape(batch, modes * rank, rank, size)
-    system *= xp.tile(-h, modes * rank)[:, None]
+    system *= (-h)[:, :, None].repeat(modes * rank, axis=2).reshape(batch, 1, rank, size)
     system = system.reshape(batch, modes, rank, rank, modes, rank, rank)
-    index = xp.arange(rank)
     for n in range(modes):
-        system[:, n, index, :, n, index, :] += blocks[None, :, n]
+        add_to_diagonal(system[:, n, :, :, n], blocks[:, n, :, :, None], 1, 3)
     for (n, m), weight in zip(pairs, cross, strict=True):
-        system[:, n, :, index, m, index, :] += weight.swapaxes(0, 1)[:, :, None] * grams[None, :, n]
+        terms = grams[:, n, :, :, None] * transpose(weight)[:, None]
+        add_to_diagonal(system[:, n, :, :, m], terms, 2, 3)
 
     e = solve(system.reshape(batch, size, size), sides.reshape(batch, size, 1)).reshape(sides.shape)
     coupling = others * -(w_inverse @ (others * e).sum(axis=1) @ h)[:, None]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import NamedTuple
 
 from ...algebra.products import hadamard, unit
 from ...algebra.stacks import Equations, Stack
-from ...backend.arrays import Array, inner, namespace, per_item, transpose
-from ...backend.linalg import diagonal, gram, inverse, solve
+from ...backend.arrays import Array, inner, namespace, per_item, side_by_side, transpose
+from ...backend.linalg import add_to_diagonal, diagonal, gram, inverse, solve
 
 RIDGE = 1e-12
 """Added to the diagonal of each Gram matrix, relative to it, so that none is singular."""
@@ -25,8 +27,13 @@ class Problem:
 
     def split(self, rest: Array) -> list[Array]:
         """Each mode's loadings, as views of the array that holds them end to end."""
-        edges = [0, *itertools.accumulate(self.stack.shape[1:])]
-        return [rest[..., start:stop] for start, stop in itertools.pairwise(edges)]
+        return [rest[part] for part in _parts(self.stack.shape)]
+
+
+@functools.lru_cache(maxsize=256)
+def _parts(shape: tuple[int, ...]) -> list[tuple[EllipsisType, slice]]:
+    edges = [0, *itertools.accumulate(shape[1:])]
+    return [(..., slice(*pair)) for pair in itertools.pairwise(edges)]
 
 
 class Point(NamedTuple):
@@ -60,7 +67,7 @@ def evaluate(problem: Problem, rest: Sequence[Array], lead: Array | None = None)
     # Unlike |x|^2 - lead . sides, this form is right to second order in the error of the solve.
     fitted = inner(lead, 2 * equations[0] - _apply_gram(equations, shared, lead))
     loss = problem.stack.squared_norms - fitted
-    return Point(xp.concatenate(rest, axis=-1), xp.stack(grams, axis=1), lead, loss)
+    return Point(xp.concatenate(rest, axis=-1), side_by_side(grams), lead, loss)
 
 
 def _apply_gram(equations: Equations, shared: Array, rows: Array) -> Array:
@@ -76,8 +83,8 @@ def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Arr
     xp = namespace(shared)
     sides, grams = equations
     scale = diagonal(shared)
-    ridge = (RIDGE * scale + (scale == 0))[..., None] * xp.eye(shared.shape[-1])
-    grams = (shared + ridge)[:, None] if grams is None else grams + ridge[:, None]
+    grams = (shared[:, None] if grams is None else grams).copy()
+    add_to_diagonal(grams, (RIDGE * scale + (scale == 0))[:, None])
     if grams.shape[1] == 1 and not nonnegative:
         return inverse(grams[:, 0]) @ sides
     if nonnegative:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...algebra.products import hadamard, lengths, without
 from ...backend.arrays import Array, dot, namespace, transpose
-from ...backend.linalg import diagonal, gram, solve
+from ...backend.linalg import add_to_diagonal, diagonal, gram, solve
 from .point import Point, Problem, solve_mode
 
 HISTORY = 8
@@ -41,7 +41,7 @@ class Sweeps(NamedTuple):
         changes = (move - self.moves) * valid
         products = gram(changes)
         scale = diagonal(products)
-        products = products + (1e-6 * scale + (scale == 0))[..., None] * xp.eye(HISTORY)
+        add_to_diagonal(products, 1e-6 * scale + (scale == 0))
         weights = solve(products, changes @ transpose(move))
         jump = -(transpose(weights) @ (end - self.ends))
         # Along a curved valley the secant model can point back up it; go the other way then.

@@ -70,6 +70,8 @@ def call(path, function, args, kwargs):
         return kwargs["out"]
     if name in ("empty", "empty_like"):
         result.fill(np.nan if result.dtype.kind in "fc" else 113)
+    if name == "diagonal":  # CuPy documents a writable view
+        result.setflags(write=plain[0].flags.writeable)
     if args and isinstance(args[0], ndarray) and result is plain[0]:
         return args[0]
     return wrap(result, name in _KEEP_ORDER | _MAKE, plain)
