@@ -100,7 +100,7 @@ def test_a_race_gives_up_a_diverging_start_and_keeps_the_winner():
     assert raced.loss.min() == pytest.approx(patient.loss.min(), rel=1e-9)
     assert raced.converged[raced.loss.argmin()]
     assert raced.iterations.sum() < 0.7 * patient.iterations.sum()
-    assert not raced.converged[raced.iterations < patient.iterations].any()
+    assert not raced.converged[raced.loss > 1.0001 * patient.loss].any()
 
 
 def test_fits_are_grouped_whatever_the_order_and_signs_of_their_components():

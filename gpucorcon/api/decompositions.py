@@ -164,14 +164,7 @@ def tucker(
     tensor = given.open(given.backend(backend, sum(given.shape)), memory, client)
     source, seed = tensor.source, options.seed_of(rng)
     ranks = options.tucker_ranks(ranks, source.shape)
-    slim = all(20 * rank <= length for rank, length in zip(ranks, source.shape, strict=True))
-    if not isinstance(source, DenseSource) or (slim and source.complete):
-        model = tuckers.hooi(source, tuckers.randomized(source, ranks, seed, ()).bases, *limits)
-    elif source.complete:
-        model = tuckers.hooi(source, tuckers.sequential_hosvd(source, ranks).bases, *limits)
-    else:
-        model = tuckers.with_gaps(source, ranks, *limits)
-    return _tucker_model(tensor, model)
+    return _tucker_model(tensor, tuckers.least_squares(source, ranks, seed, *limits))
 
 
 def _tucker_model(tensor: Tensor, model: tuckers.Tucker) -> TuckerModel:

@@ -24,8 +24,12 @@ def seed_of(rng: Rng) -> int:
     return whole(rng, "rng, unless it is a numpy Generator,", least=0)
 
 
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool)
+
+
 def whole(value: Any, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+    if not _is_integer(value) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
@@ -58,11 +62,7 @@ def several(values: Any, name: str) -> list[Any]:
 
 
 def mode(value: Any, ndim: int, name: str = "mode") -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Integral)
-        or not -ndim <= int(value) < ndim
-    ):
+    if not _is_integer(value) or not -ndim <= int(value) < ndim:
         raise InputError(f"{name} must be from 0 to {ndim - 1} for this tensor, not {value!r}")
     return int(value) % ndim
 

@@ -48,9 +48,9 @@ class Input:
                 f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are"
                 " needed: stack or reshape it into a tensor"
             )
-        if not all(isinstance(length, int | np.integer) for length in x.shape):
+        if math.isnan(entries := math.prod(x.shape)):
             raise InputError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
-        if 0 in x.shape:
+        if not entries:
             raise InputError(
                 f"the tensor is empty (shape {tuple(x.shape)}): check the data or slice"
             )

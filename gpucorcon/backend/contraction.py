@@ -9,10 +9,11 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .arrays import Array, namespace, transpose
 
-_WIDE = 16  # trailing entries from which a middle mode is multiplied in place, without a copy
+_WIDE = 8  # trailing entries from which a middle mode is multiplied in place, without a copy
 
 
 @dataclass(frozen=True)
@@ -59,29 +60,52 @@ def matmul(stack: Array, other: Array) -> Array:
     return stack @ other
 
 
+class _Step(NamedTuple):
+    """One product: with the entries before, along and after a mode, and the shape it leaves."""
+
+    mode: int
+    in_place: bool
+    sides: tuple[int, int, int]
+    result: tuple[int, ...]
+
+
+@functools.lru_cache(maxsize=4096)
+def _schedule(
+    shape: tuple[int, ...], strides: tuple[int, ...], matrices: tuple[tuple[int, ...] | None, ...]
+) -> tuple[list[int], list[_Step], list[int]]:
+    """The axes from slowest to fastest in memory, the products, and the axes back to order."""
+    batch, sides = shape[0], list(shape[1:])
+    modes = sorted(range(len(sides)), key=lambda n: -abs(strides[n + 1]))
+    first, steps = [0, *(n + 1 for n in modes)], []
+    for mode in plan(shape[1:], tuple(m and m[1] for m in matrices)).order:
+        count, sides[mode], length = matrices[mode] or ()
+        at = modes.index(mode)
+        pre, post = (math.prod(sides[n] for n in part) for part in (modes[:at], modes[at + 1 :]))
+        in_place = pre > 1 and post >= _WIDE and batch >= count
+        modes, batch = modes if in_place else modes[at:] + modes[:at], max(batch, count)
+        steps.append(
+            _Step(mode, in_place, (pre, length, post), (batch, *(sides[n] for n in modes)))
+        )
+    return first, steps, [0, *(modes.index(n) + 1 for n in range(len(modes)))]
+
+
 def contract(tensors: Array, matrices: Sequence[Array | None]) -> Array:
     """Multiply mode n of each tensor by ``matrices[n]``, a stack of shape (batch, new, old).
 
     Any operand may be a stack of one, which the whole batch shares. The result may be a
     transposed view: modes are left wherever in memory saves a copy.
     """
-    rows = tuple(None if m is None else m.shape[1] for m in matrices)
-    # `modes` lists the modes from slowest to fastest in memory.
-    modes = sorted(range(len(rows)), key=lambda n: -abs(tensors.strides[n + 1]))
-    x = tensors.transpose(0, *(n + 1 for n in modes))
-    for mode in plan(tensors.shape[1:], rows).order:
+    shapes = tuple([None if m is None else m.shape for m in matrices])
+    first, steps, last = _schedule(tensors.shape, tensors.strides, shapes)
+    x = tensors.transpose(first)
+    for mode, in_place, (pre, length, post), result in steps:
         matrix: Array = matrices[mode]
-        at = modes.index(mode)
-        before, length, after = x.shape[1 : at + 1], x.shape[at + 1], x.shape[at + 2 :]
-        pre, post, new = math.prod(before), math.prod(after), matrix.shape[1]
-        if pre > 1 and post >= _WIDE and len(x) >= len(matrix):
+        if in_place:
             x = matrix[:, None] @ x.reshape(len(x), pre, length, post)
-            x = x.reshape(len(x), *before, new, *after)
-            continue
-        unfolded = transpose(x.reshape(len(x), pre, length * post))
-        if pre > 1 and post > 1:
-            unfolded = namespace(x).ascontiguousarray(unfolded)
-        x = matmul(matrix, unfolded.reshape(len(x), length, post * pre))
-        x = x.reshape(len(x), new, *after, *before)
-        modes = modes[at:] + modes[:at]
-    return x.transpose(0, *(modes.index(n) + 1 for n in range(len(modes))))
+        else:
+            unfolded = transpose(x.reshape(len(x), pre, length * post))
+            if pre > 1 and post > 1:
+                unfolded = namespace(x).ascontiguousarray(unfolded)
+            x = matmul(matrix, unfolded.reshape(len(x), length, post * pre))
+        x = x.reshape(result)
+    return x.transpose(last)

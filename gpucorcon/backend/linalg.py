@@ -12,6 +12,7 @@ from .fusion import fusable
 EPS = float(np.finfo(np.float64).eps)
 
 _CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
+_LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
 _PANEL = 12  # rows orthonormalised by one Cholesky factorisation
 
 
@@ -132,22 +133,33 @@ def _gram_schmidt(rows: Array, shift: float) -> None:
         rows[...] = inverse(xp.linalg.cholesky(products)) @ rows
 
 
-def leading_pairs(matrices: Array, count: int) -> tuple[Array, Array]:
-    """The ``count`` leading squared singular values of each matrix, and its left vectors as rows.
+def top_eigenpairs(products: Array, count: int) -> tuple[Array, Array]:
+    """The ``count`` largest eigenvalues of each Gram matrix, descending, and vectors as rows."""
+    xp, side = namespace(products), products.shape[-1]
+    few = xp is np and len(products) == 1 and side >= max(_LANCZOS_SIDE, 7 * count)
+    values, vectors = (few and _lanczos(products[0], count)) or xp.linalg.eigh(products)
+    return values[:, : -count - 1 : -1], transpose(vectors)[:, : -count - 1 : -1].copy()
 
-    The smaller Gram matrix is several times faster than an SVD, but loses singular values below
-    1e-8 of the largest, so an SVD takes over the vectors when the last one wanted comes near that.
+
+def _lanczos(a: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The end of ``eigh(a[None])`` from ARPACK, or ``None`` unless it is provably that.
+
+    Lanczos can miss copies of a repeated eigenvalue. None was missed if, with the pairs found
+    taken out, all of ``a`` lies below the smallest of them, which a Cholesky factorisation shows.
     """
-    xp = namespace(matrices)
-    height, width = matrices.shape[-2:]
-    if count > width:  # more vectors than the data determines: any completion will do
-        padding = xp.zeros((len(matrices), height, count - width))
-        return leading_pairs(xp.concatenate([matrices, padding], axis=-1), count)
-    values, vectors = xp.linalg.eigh(gram(matrices if height <= width else transpose(matrices)))
-    values, vectors = values[:, : -count - 1 : -1], transpose(vectors)[:, : -count - 1 : -1].copy()
-    if count < height and bool((values[:, -1] <= 1e-10 * values[:, 0]).any()):
-        return values, xp.ascontiguousarray(transpose(svd(matrices)[0])[:, :count])
-    if height > width:
-        vectors = (vectors / xp.sqrt(values)[..., None]) @ transpose(matrices)
-        vectors = 1.5 * vectors - 0.5 * gram(vectors) @ vectors  # Newton step to orthonormal
-    return values, vectors
+    from scipy.linalg import blas, lapack
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    # All through SciPy's BLAS: its threads and NumPy's slow each other down when they alternate.
+    a = np.asfortranarray(a.T) / (scale := a.diagonal().max() or 1.0)
+    product = LinearOperator(a.shape, lambda v: blas.dsymv(1.0, a, v), dtype=float)
+    try:
+        values, vectors = eigsh(
+            product, count, which="LA", tol=1e-13, maxiter=_LANCZOS_RESTARTS, rng=0
+        )
+    except ArpackError:
+        return None
+    rest = blas.dsyrk(1.0, vectors * np.sqrt(abs(values)), beta=-1.0, c=a, overwrite_c=True)
+    add_to_diagonal(rest, values[0])
+    failed = lapack.dpotrf(rest, clean=False, overwrite_a=True)[1]
+    return None if failed else (scale * values[None], vectors[None])

@@ -13,11 +13,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.products import unfolded, unit
+from ..algebra.products import unit
 from ..algebra.sources import DenseSource
+from ..algebra.spectra import leading_pairs
 from ..backend.arrays import Array, side_by_side, to_host
 from ..backend.contraction import contract
-from ..backend.linalg import gram, leading_pairs, solve
+from ..backend.linalg import gram, solve
 from .solver import Fits
 from .starts import fit_from, random_starts
 
@@ -30,7 +31,7 @@ _PENCIL_RANK = 6  # above it, eigenvalues crowd together and the singular vector
 def clear_fit(tensor: DenseSource, rank: int, seed: int, tol: float, max_iter: int) -> Fits | None:
     """An unconstrained fit from one start if it is clear. Often the spectra alone rule that out."""
     pairs = [
-        leading_pairs(unfolded(tensor.values[None], n), min(rank, side))
+        leading_pairs(tensor.values[None], n, min(rank, side))
         for n, side in enumerate(tensor.shape)
     ]
     spectra = [values[0].tolist() for values, _ in pairs]

@@ -87,7 +87,8 @@ class Fitter:
             width = first * 2 ** max(0, math.ceil(math.log2(width / first)))
         if width not in self._cores:
             ranks = [min(width, length) for length in self.source.shape]
-            self._cores[width] = tucker.sketch(self._filled, ranks, self.seed, _CORE)
+            find = tucker.sketch if self.source.entries > LARGE else tucker.leading
+            self._cores[width] = find(self._filled, ranks, self.seed, _CORE)
         return self._cores[width]
 
     @functools.cached_property
@@ -148,7 +149,7 @@ class Fitter:
             fit = clarity.clear_fit(source, rank, self.seed, self.tol, steps)
             return fit and Best.of(fit, agreement=1.0)
         if isinstance(source, DenseSource) and not source.complete:
-            small = tucker.through_gaps(source, rank)
+            small = tucker.through_gaps(source, rank, self.seed, _CORE)
         else:
             small = self.core(rank)
         tol = max(self.tol, _CLEAR_TOL)

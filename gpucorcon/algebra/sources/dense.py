@@ -84,6 +84,19 @@ class DenseSource(Source):
     def _gaps(self) -> Array:
         return self.xp.logical_not(self.observed)
 
+    def with_slowest(self, modes: Sequence[int]) -> DenseSource:
+        """The complete tensor, copied with ``modes`` slowest in memory if one is now the fastest.
+
+        A projection that leaves the fastest mode alone would otherwise copy it every time.
+        """
+        order = sorted(range(len(self.shape)), key=lambda n: -abs(self.values.strides[n]))
+        if order[-1] not in modes:
+            return self
+        order.sort(key=lambda n: n not in modes)
+        values = self.xp.ascontiguousarray(self.values.transpose(order))
+        back = [order.index(n) for n in range(len(order))]
+        return DenseSource(values.transpose(back), self.memory, norm=self.squared_norm)
+
     def select(self, mode: int, indices: Array) -> DenseSource:
         """Some slices of one mode."""
         observed = None if self.observed is None else self.observed.take(indices, axis=mode)

@@ -1,0 +1,51 @@
+"""The leading singular values and vectors of a tensor's unfoldings."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..backend.arrays import Array, namespace, transpose
+from ..backend.linalg import gram, svd, top_eigenpairs
+from .products import unfolded, without
+
+_LARGE = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
+_SLAB_COLUMNS = 512
+
+
+def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
+    """The ``count`` leading squared singular values of one mode, and its vectors as rows.
+
+    The smaller Gram matrix is several times faster than an SVD, but loses singular values below
+    1e-8 of the largest, so an SVD takes over the vectors when the last one wanted comes near that.
+    """
+    xp, height = namespace(tensors), tensors.shape[mode + 1]
+    width = tensors[0].size // height
+    if height <= width:
+        values, vectors = top_eigenpairs(_mode_gram(tensors, mode), count)
+    else:
+        matrices = unfolded(tensors, mode)
+        if count > width:  # more vectors than the data determines: any completion will do
+            padding = xp.zeros((len(matrices), height, count - width))
+            return leading_pairs(xp.concatenate([matrices, padding], axis=-1), 0, count)
+        values, vectors = top_eigenpairs(gram(transpose(matrices)), count)
+    if count < height and bool((values[:, -1] <= 1e-10 * values[:, 0]).any()):
+        return values, xp.ascontiguousarray(transpose(svd(unfolded(tensors, mode))[0])[:, :count])
+    if height > width:
+        vectors = (vectors / xp.sqrt(values)[..., None]) @ transpose(matrices)
+        vectors = 1.5 * vectors - 0.5 * gram(vectors) @ vectors  # Newton step to orthonormal
+    return values, vectors
+
+
+def _mode_gram(tensors: Array, mode: int) -> Array:
+    """The Gram matrix of the rows of each unfolding."""
+    if tensors.size < _LARGE or namespace(tensors) is not np:
+        return gram(unfolded(tensors, mode))
+    strides, height = [abs(stride) for stride in tensors.strides], tensors.shape[mode + 1]
+    axis = max(without(range(1, tensors.ndim), mode), key=strides.__getitem__)
+    if strides[mode + 1] > strides[axis]:  # this unfolding is a view
+        return gram(unfolded(tensors, mode))
+    parts = tensors[0].size // height // max(_SLAB_COLUMNS, 2 * height, 2**17 // height)
+    total = np.zeros((len(tensors), height, height))
+    for slab in np.array_split(tensors, max(1, min(parts, tensors.shape[axis])), axis):
+        total += gram(unfolded(slab, mode))
+    return total
