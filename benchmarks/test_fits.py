@@ -121,7 +121,7 @@ def scan_judge(explained):
 def test_scan(race, ours, name, nonnegative, target, peer_starts):
     def run():
         source = Input.of(inputs.tensor(name, 4)).open(ours[1]).source
-        scan = Scan(Fitter(source, 0, nonnegative=(nonnegative,) * 3), "rank")
+        scan = Scan(Fitter(source, 0, nonnegative=(nonnegative,) * 3, tally=True), "rank")
         return [(scan.fitter.explained(scan.fit(r)), scan.consistency(r))[0] for r in RANKS]
 
     race("scans", scan_work(name, nonnegative), ours[0], run, scan_judge, target=target)

@@ -143,7 +143,7 @@ def select_rank(
     starts, constrained = options.whole(starts, "starts"), options.nonnegative(nonnegative, modes)
     tensor = given.open(given.backend(backend, 200 * max_rank**2), memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
-    fitter = Fitter(tensor.source, options.seed_of(rng), starts, constrained)
+    fitter = Fitter(tensor.source, options.seed_of(rng), starts, constrained, tally=True)
     record = selection.run(fitter, settings, tensor.axes, progress)
 
     evidence = tuple(replace(item, model=tensor.restore(item.model)) for item in record.evidence)

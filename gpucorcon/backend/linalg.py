@@ -13,7 +13,7 @@ EPS = float(np.finfo(np.float64).eps)
 
 _CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
-_PANEL = 12  # rows orthonormalised by one Cholesky factorisation
+_PANEL = 17  # rows orthonormalised by one Cholesky factorisation
 
 
 def solve(a: Array, b: Array) -> Array:

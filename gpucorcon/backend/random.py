@@ -24,11 +24,15 @@ def normal(xp: ModuleType, seed: int, key: tuple[int, ...], shape: tuple[int, ..
     radius, angle = bits.astype(np.float32).reshape(2, pairs)
     radius += 0.5
     radius *= 2.0**-32
-    np.sqrt(-2 * np.log(radius), out=radius)
+    np.log(radius, out=radius)
+    radius *= -2
+    np.sqrt(radius, out=radius)
     angle *= 2 * math.pi * 2.0**-32
-    values = np.empty((2, pairs))
-    values[0], values[1] = radius * np.cos(angle), radius * np.sin(angle)
-    return values.reshape(-1)[:size].reshape(shape)
+    values = bits.view(np.float32).reshape(2, pairs)  # memory that is still in the cache
+    np.cos(angle, out=values[0])
+    np.sin(angle, out=values[1])
+    values *= radius
+    return values.reshape(-1)[:size].reshape(shape).astype(np.float64)
 
 
 def starting_values(

@@ -58,8 +58,8 @@ class Best(NamedTuple):
 class Fitter:
     """Fits one tensor at any rank. A rank's result does not depend on what else is fitted.
 
-    With ``scan``, ranks share cores of a few fixed widths, and every start runs its course so
-    that their agreement can be counted. Otherwise only the winner matters.
+    With ``scan``, ranks share cores of a few fixed widths; otherwise each has one of its own.
+    With ``tally``, every start runs its course so that their agreement can be counted.
     """
 
     source: Source
@@ -69,6 +69,7 @@ class Fitter:
     tol: float = TOL
     max_iter: int = MAX_ITER
     scan: bool = True
+    tally: bool = False
     _cores: dict[int, tucker.Tucker] = field(default_factory=dict)
 
     @property
@@ -110,7 +111,7 @@ class Fitter:
         The finalists race on the whole tensor and the leader goes on to converge, unless
         ``worthwhile`` turns it down after the first few steps.
         """
-        if not self.scan and (clear := self._clear_fit(rank)):
+        if not (self.tally or self.stays_on_core) and (clear := self._clear_fit(rank)):
             return clear
         xp, heats = self.source.xp, self._heats(rank)
         if self._direct and also is None and (best := self._best(heats, heats)).converged:
@@ -151,7 +152,7 @@ class Fitter:
         if isinstance(source, DenseSource) and not source.complete:
             small = tucker.through_gaps(source, rank, self.seed, _CORE)
         else:
-            small = self.core(rank)
+            small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
         tol = max(self.tol, _CLEAR_TOL)
         if not (fit := clarity.clear_fit(self._as_source(small), rank, self.seed, tol, steps)):
             return None
@@ -162,7 +163,7 @@ class Fitter:
 
     def _heats(self, rank: int) -> Fits:
         """A first, cheap fit from every start."""
-        race = not self.scan
+        race = not self.tally
         if self._direct:
             starts = random_starts(self.source, rank, self.starts, self.seed)
             return fit_from(self.source, starts, (), self.tol, self._core_steps(rank), race)
@@ -204,7 +205,7 @@ class Fitter:
         core = self._as_source(small)
         tol = self.tol if self.stays_on_core else max(self.tol, _CORE_TOL)
         starts = core_starts(core, rank, count, self.seed)
-        fits = fit_from(core, starts, (), tol, self._core_steps(rank), race=not self.scan)
+        fits = fit_from(core, starts, (), tol, self._core_steps(rank), race=not self.tally)
         outside = self._filled.squared_norm - core.squared_norm
         return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
 

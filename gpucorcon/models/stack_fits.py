@@ -25,7 +25,7 @@ QUICK = Effort(tol=1e-6, max_iter=40, restarts=0)
 
 _KEY = 103
 _NEAR_PILOT = 0.97
-_TRIAL_STEPS = 40  # a restart goes on only if it is ahead by then
+_TRIAL_STEPS, _TRIAL_TOL = 40, 1e-4  # a restart goes on only if it is ahead by then
 
 
 def from_random(
@@ -66,12 +66,10 @@ def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Eff
         sound = fits.converged & near & ~components.degenerate(fits.loadings)
         if len(doubtful := xp.flatnonzero(~sound)):
             some, rank = stack.take(doubtful), pilot[0].shape[1]
-            rivals = from_random(some, rank, restarts, seed, tol=tol, max_iter=_TRIAL_STEPS)
+            rivals = from_random(some, rank, restarts, seed, tol=_TRIAL_TOL, max_iter=_TRIAL_STEPS)
             ahead = rivals.loss < fits.loss[doubtful]
-            if len(going := xp.flatnonzero(ahead & ~rivals.converged)):
+            if len(going := xp.flatnonzero(ahead)):
                 start = [rows[going] for rows in rivals.loadings[1:]]
-                rivals.improve(
-                    going, solver.fit(some.take(going), start, tol=tol, max_iter=max_iter)
-                )
-            fits.improve(doubtful, rivals)
+                finished = solver.fit(some.take(going), start, tol=tol, max_iter=max_iter)
+                fits.improve(doubtful[going], finished)
     return fits
