@@ -12,7 +12,7 @@ import numpy as np
 
 from ..algebra.products import mttkrp, unit
 from ..algebra.sources import DenseSource, Source
-from ..backend.arrays import Array, dot, to_host, transpose
+from ..backend.arrays import Array, dot, squared_norm, to_host, transpose
 from ..labels import Axis
 from . import clarity, components, consistency, tucker
 from .results import CPModel
@@ -203,10 +203,12 @@ class Fitter:
         """Fits to the core, expressed as models of the whole tensor."""
         small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
         core = self._as_source(small)
-        tol = self.tol if self.stays_on_core else max(self.tol, _CORE_TOL)
+        outside, tol = self._filled.squared_norm - core.squared_norm, self.tol
+        if not self.stays_on_core:  # the tolerance is meant for the loss on the whole tensor
+            inside = core.squared_norm - squared_norm(small.truncated(rank).core)
+            tol = max(tol, _CORE_TOL * min(100, max(1, outside / inside if inside > 0 else 1)))
         starts = core_starts(core, rank, count, self.seed)
         fits = fit_from(core, starts, (), tol, self._core_steps(rank), race=not self.tally)
-        outside = self._filled.squared_norm - core.squared_norm
         return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
 
     def _feasible(self, loadings: Sequence[Array]) -> list[Array]:
