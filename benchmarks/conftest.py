@@ -1,5 +1,6 @@
 """Each benchmark records a row for ``report.py``: who did what work, how fast and how well."""
 
+import functools
 import importlib
 import sys
 import time
@@ -10,46 +11,78 @@ from threadpoolctl import threadpool_limits
 from gpucorcon.backend.choice import gpu_status
 
 _SECONDS = 0.7  # spent on repeats of one measurement, of which the best counts
-_LONG = 5.0  # work that takes longer is timed once
+_LONG = 7  # work that takes that many times as long is timed once
+_SEEDS, _SEEDS_SECONDS = 8, 20.0  # no further seed starts after that time
 
 
-@pytest.fixture
-def race(benchmark):
-    """Time ``run`` on one core. ``share`` is the part of the work it does, if it does only a part.
-
-    ``judge(result)`` gives a figure of accuracy as text, and whether it is good enough to count.
-    """
-
-    def timed(table, work, who, run, judge, *, target=None, share=1.0):
-        times = []
-
-        def finished():
+def _timed(run, who, budget=_SECONDS):
+    """The result of ``run`` on one core, and its best time."""
+    times = []
+    with threadpool_limits(1):
+        while not times or (
+            len(times) < 200
+            and (sum(times) < budget or (len(times) < 3 and min(times) < _LONG * budget))
+        ):
             start = time.perf_counter()
             result = run()
             if "CuPy" in who:
                 sys.modules["cupy"].cuda.Device().synchronize()
             times.append(time.perf_counter() - start)
-            return result
+    return result, min(times)
 
-        with threadpool_limits(1):
-            result = benchmark.pedantic(finished, rounds=1)
-            while len(times) < 200 and (
-                sum(times) < _SECONDS or (len(times) < 3 and min(times) < _LONG)
-            ):
-                finished()
+
+def _record(benchmark, table, work, who, **figures):
+    benchmark.group = f"{table}: {work}"
+    benchmark.extra_info.update(table=table, work=work, who=who, **figures)
+
+
+def _is_default(who):
+    return who.startswith("gpucorcon") and "," not in who
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time ``run``. ``share`` is the part of the work it does, if it does only a part.
+
+    ``judge(result)`` gives a figure of accuracy as text, and whether it is good enough to count.
+    """
+
+    def timed(table, work, who, run, judge, *, target=None, share=1.0):
+        result, seconds = benchmark.pedantic(_timed, (run, who), rounds=1)
         accuracy, counts = judge(result)
-        benchmark.group = f"{table}: {work}"
-        benchmark.extra_info.update(
-            table=table,
-            work=work,
-            who=who,
-            accuracy=accuracy,
-            counts=bool(counts),
-            target=target,
-            seconds=min(times) / share,
-        )
-        if who.startswith("gpucorcon") and "," not in who:
-            assert counts, accuracy
+        figures = {"accuracy": accuracy, "counts": bool(counts), "seconds": seconds / share}
+        _record(benchmark, table, work, who, target=target, **figures)
+        assert counts or not _is_default(who), accuracy
+
+    return timed
+
+
+@pytest.fixture
+def race_seeds(benchmark):
+    """Time ``run(seed)`` on several seeds, and charge it all to the results that are good enough.
+
+    ``judge(result)`` gives a number, higher for better, and whether it is good enough.
+    """
+
+    def timed(table, work, who, run, judge, *, target=None):
+        def runs():
+            found, spent = [], 0.0
+            while len(found) < _SEEDS and spent < _SEEDS_SECONDS:
+                result, seconds = _timed(functools.partial(run, len(found)), who, _SECONDS / _SEEDS)
+                found.append(judge(result))
+                spent += seconds
+            return found, spent
+
+        found, spent = benchmark.pedantic(runs, rounds=1)
+        good = sum(bool(enough) for _, enough in found)
+        accuracy = f"{max(found)[0]:.4f}, {good} of {len(found)} equal"
+        figures = {
+            "accuracy": accuracy,
+            "counts": good > 0,
+            "seconds": spent / (good or len(found)),
+        }
+        _record(benchmark, table, work, who, target=target, **figures)
+        assert good == len(found) or not _is_default(who), accuracy
 
     return timed
 

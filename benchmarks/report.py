@@ -7,7 +7,7 @@ from pathlib import Path
 DOCS = Path(__file__).parents[1] / "docs"
 ACCURACY = {
     "study": "Within 1 point",
-    "fits": "Explained %",
+    "fits": "Best explained %, and runs",
     "scans": "Explained % at ranks 3 / 4 / 5 / 6",
 }
 

@@ -27,6 +27,9 @@ FITS = [  # tensor, rank, non-negative, target
     ("100x100x100 F", 20, False, 2),
     ("200x200x200", 3, False, 2),
     ("30x25x20x15", 6, False, 2),
+    ("48x37x29", 7, False, 2),
+    ("400x350x6", 4, False, 2),
+    ("16x14x12x10x8", 3, False, 2),
     ("sugar with gaps", 3, False, 10),
     ("sugar with gaps", 4, False, 10),
     ("60x50x40 with gaps", 5, False, 10),
@@ -63,40 +66,29 @@ def fit_judge(name, rank, nonnegative):
             inputs.tensor(name, rank),
             (to_host(weights), [np.nan_to_num(to_host(f)) for f in factors]),
         )
-        return f"{found:.4f}", found >= best_known(name, rank, nonnegative) - EQUAL
+        return found, found >= best_known(name, rank, nonnegative) - EQUAL
 
     return judge
 
 
 @each_fit
-@pytest.mark.parametrize("starts", [10, 1])
-def test_fit(race, ours, starts, name, rank, nonnegative, target):
-    x = ours[1].asarray(inputs.tensor(name, rank))
-    run = functools.partial(
-        gpucorcon.parafac,
-        x,
-        rank,
-        starts=starts,
-        nonnegative=nonnegative,
-        rng=0,
-        backend=ours[1].__name__,
-    )
-    race(
-        "fits",
-        fit_work(name, rank, nonnegative),
-        ours[0] + ", 1 start" * (starts == 1),
-        run,
-        fit_judge(name, rank, nonnegative),
-        target=target,
-    )
+def test_fit(race_seeds, ours, name, rank, nonnegative, target):
+    (who, xp), case = ours, (name, rank, nonnegative)
+    x = xp.asarray(inputs.tensor(name, rank))
+
+    def run(seed):
+        return gpucorcon.parafac(x, rank, nonnegative=nonnegative, rng=seed, backend=xp.__name__)
+
+    race_seeds("fits", fit_work(*case), who, run, fit_judge(*case), target=target)
 
 
 @each_fit
 @pytest.mark.parametrize("peer", peers.FITTERS)
-def test_peer_fit(race, peer, name, rank, nonnegative, target):
-    fitter = peer_fitter(peer, name, nonnegative)
-    run = functools.partial(fitter, inputs.tensor(name, rank), rank, 0, **LIMITS)
-    race("fits", fit_work(name, rank, nonnegative), peer, run, fit_judge(name, rank, nonnegative))
+def test_peer_fit(race_seeds, peer, name, rank, nonnegative, target):
+    fitter, case = peer_fitter(peer, name, nonnegative), (name, rank, nonnegative)
+    run = functools.partial(fitter, inputs.tensor(name, rank), rank, **LIMITS)
+    fitter(inputs.tensor("20x15x10") ** 2, 1, 0, **LIMITS)  # imports
+    race_seeds("fits", fit_work(*case), peer, run, fit_judge(*case))
 
 
 RANKS = range(1, 7)

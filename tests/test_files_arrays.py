@@ -182,6 +182,17 @@ def test_sparse_npz(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "x.npz").data.toarray(), X * (X > 1))
 
 
+def test_npz_of_pydata_sparse(tmp_path):
+    import sparse
+
+    compressed = sparse.GCXS(X * (X > 1))
+    sparse.save_npz(tmp_path / "x.npz", compressed)
+    with pytest.raises(InputError, match="tocoo"):
+        load(tmp_path / "x.npz")
+    sparse.save_npz(tmp_path / "x.npz", compressed.tocoo())
+    np.testing.assert_array_equal(load(tmp_path / "x.npz").data.toarray(), X * (X > 1))
+
+
 def test_an_axis_that_could_belong_to_two_modes_or_has_a_rival_is_left_off(save):
     x = load(save("x.npz", X=np.ones((5, 5, 4)), Em=EM, a=np.arange(4), b=np.arange(4) + 1))
     assert [axis.values for axis in x.axes] == [None] * 3

@@ -13,7 +13,7 @@ from references import explained, full, on_host, planted
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.models import parafac
+from gpucorcon.models import cores
 from gpucorcon.models.compression import METHODS
 
 X, FACTORS = planted((70, 64, 60), 3, noise=0.2)
@@ -94,7 +94,7 @@ def test_workflows_agree_with_memory(backend, form):
 
 def test_a_large_tensor_is_read_six_times_in_small_blocks(monkeypatch):
     expected = gc.parafac(X, 3, rng=0)
-    monkeypatch.setattr(parafac, "LARGE", 1000)
+    monkeypatch.setattr(cores, "LARGE", 1000)
     x = Counted(X)
     found = gc.select_rank(x, max_rank=5, rng=0, memory=MEMORY)
     assert found.rank == 3

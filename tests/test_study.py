@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
 from gpucorcon.models.compression import METHODS, Scheme, rows_for
+from gpucorcon.workflows import scheduling
 from gpucorcon.workflows import study as workflow
 
 X, FACTORS = planted((24, 40, 6), 3, noise=0.2)
@@ -126,6 +127,6 @@ def test_progress_counts_every_sample_once():
 
 def test_worker_processes_give_the_same_scores(monkeypatch):
     expected = scores(samples=200, backend="numpy")
-    monkeypatch.setattr(workflow, "_PROCESS_FITS", 1)
-    monkeypatch.setattr(workflow, "cores", lambda: 2)
+    monkeypatch.setattr(scheduling, "_PROCESS_FITS", 1)
+    monkeypatch.setattr(scheduling, "cores", lambda: 2)
     np.testing.assert_allclose(scores(samples=200, backend="numpy"), expected, rtol=1e-9)

@@ -3,10 +3,11 @@ import pytest
 import tensorly as tl
 from hypothesis import given
 from hypothesis import strategies as st
-from references import on_host, planted, with_gaps
+from references import full, on_host, planted, with_gaps
 from tensorly.decomposition import tucker as tensorly_tucker
 
 import gpucorcon as gc
+from gpucorcon.algebra import spectra
 from gpucorcon.backend.arrays import to_host
 
 TUTORIAL = np.arange(1, 13).reshape((2, 2, 3), order="F")
@@ -103,3 +104,62 @@ def test_float32_products_stay_float32_and_models_are_float64():
     x = planted((8, 7, 6), 2, noise=0.1)[0].astype(np.float32)
     assert gc.mode_product(x, np.eye(8, dtype=np.float32), 0).dtype == np.float32
     np.testing.assert_array_equal(gc.tucker(x, 2).core, gc.tucker(x.astype(float), 2).core)
+
+
+SPECTRA = {
+    "decaying": 1 / np.arange(1, 401),
+    "repeated": np.r_[np.ones(30), 0.9 / np.arange(1, 371)],
+    "flat": np.ones(400),
+    "rank-deficient": np.r_[3, 2, 1, np.zeros(397)],
+    "tiny": 1e-60 / np.arange(1, 401),
+}
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA.values(), ids=SPECTRA)
+@pytest.mark.parametrize("rotated", [False, True])
+def test_a_few_vectors_of_a_long_mode_are_the_leading_ones(spectrum, rotated):
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((400, 400)))[0]
+    x = (turn if rotated else np.eye(400)) * spectrum
+    factor = gc.hosvd(x, (32, 400)).factors[0]
+    np.testing.assert_allclose(factor.T @ factor, np.eye(32), atol=1e-12)
+    found = np.linalg.norm(factor.T @ x, axis=1)
+    np.testing.assert_allclose(found, spectrum[:32], atol=1e-12 * spectrum[0])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_unfolding_by_slabs_gives_the_singular_vectors(monkeypatch, order):
+    monkeypatch.setattr(spectra, "_LARGE", 0)
+    x = np.asarray(planted((70, 50, 9, 11), 4, noise=0.1)[0], order=order)
+    for mode, factor in enumerate(gc.hosvd(x, 3).factors):
+        expected = np.linalg.svd(gc.unfold(x, mode), full_matrices=False)[0][:, :3]
+        np.testing.assert_allclose(abs(factor.T @ expected), np.eye(3), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_strongest_of_many_like_components_are_kept(seed):
+    weights = np.linspace(1.3, 1, 20)
+    x = full([np.linalg.qr(f)[0] for f in planted((45, 42, 40), 20)[1]], weights)
+    best = (weights[:2] ** 2).sum() / (weights**2).sum()
+    assert 1 - gc.tucker(x, 2, rng=seed).relative_error ** 2 == pytest.approx(best)
+    assert gc.parafac(x, 2, rng=seed).explained == pytest.approx(100 * best)
+
+
+def test_small_ranks_of_a_low_rank_tensor_match_tensorly(backend):
+    x = planted((60, 50, 44), 2, noise=0.1)[0]
+    reference = tl.tucker_to_tensor(tensorly_tucker(x, [2, 2, 2], tol=1e-12))
+    np.testing.assert_allclose(
+        to_host(gc.tucker(x, 2, backend=backend).reconstruct()), reference, atol=1e-6
+    )
+
+
+def test_a_mode_kept_whole_is_turned_to_its_singular_vectors(backend):
+    x = planted((20, 18, 3), 6, noise=0.2)[0]
+    model = gc.tucker(x, (5, 4, 3), backend=backend)
+    reference = tl.tucker_to_tensor(tensorly_tucker(x, [5, 4, 3], tol=1e-12, n_iter_max=500))
+    assert np.linalg.norm(x - to_host(model.reconstruct())) == pytest.approx(
+        np.linalg.norm(x - reference), rel=1e-5
+    )
+    slices = gc.unfold(to_host(model.core), 2)
+    np.testing.assert_allclose(
+        slices @ slices.T, np.diag(np.linalg.svdvals(slices) ** 2), atol=1e-8
+    )

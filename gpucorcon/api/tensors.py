@@ -15,7 +15,7 @@ import numpy as np
 
 from ..algebra.products import without
 from ..algebra.sources import DaskSource, DenseSource, Source, SparseSource, StreamedSource
-from ..algebra.sources.base import INFINITE, checked_norm
+from ..algebra.sources.base import checked_norm, has_gaps
 from ..algebra.sources.streamed import read
 from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_host
 from ..backend.choice import choose
@@ -106,15 +106,12 @@ class Input:
         if not (values.flags.c_contiguous or values.flags.f_contiguous):
             values = xp.ascontiguousarray(values)
         norm, observed = squared_norm(values), None
-        if not math.isfinite(norm):
-            if bool(xp.isinf(values).any()):
-                raise InputError(INFINITE)
-            if math.isnan(norm):
-                observed = ~xp.isnan(values)
-                if not bool(observed.any()):
-                    raise InputError("every entry is missing: check the data or slice")
-                values = xp.where(observed, values, 0.0)
-                norm = squared_norm(values)
+        if has_gaps(values, norm):
+            observed = ~xp.isnan(values)
+            if not bool(observed.any()):
+                raise InputError("every entry is missing: check the data or slice")
+            values = xp.where(observed, values, 0.0)
+            norm = squared_norm(values)
         source = DenseSource(
             values,
             allowed,

@@ -34,6 +34,8 @@ def read_npz(path: Path, variable: str | None = None) -> LabeledTensor:
             except ValueError as error:
                 if not _is_pickled(error):
                     raise
+    if variable is None and {"data", "indptr", "compressed_axes"} <= set(arrays):
+        raise InputError("this sparse array is in GCXS form: save its tocoo() instead")
     if variable is None and {"data", "shape"} <= set(arrays) and {"coords", "format"} & set(arrays):
         return _sparse(path, arrays)
     name = choose(numeric_shapes(arrays), variable)

@@ -5,30 +5,26 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..algebra.products import mttkrp, unit
 from ..algebra.sources import DenseSource, Source
-from ..backend.arrays import Array, dot, squared_norm, to_host, transpose
+from ..backend.arrays import Array, dot, to_host, transpose
 from ..labels import Axis
-from . import clarity, components, consistency, tucker
+from . import clarity, components, consistency
+from .cores import Cores
 from .results import CPModel
 from .solver import Fits
-from .starts import SAME, core_starts, fit_from, leaders, random_starts
+from .starts import SAME, fit_from, leaders, random_starts
 
 STARTS = 10
 TOL = 1e-9
 MAX_ITER = 2000
 
-LARGE = 2**26
-"""Stored entries from which the workflows ration passes and leave their fits on the core."""
-
-_CORE = (100,)  # key of the random stream
 _CORE_STEPS = 150
-_CORE_TOL = 1e-6
 _TINY = 4000  # entries up to which a core saves nothing
 _HEAT_STEPS, _HEAT_TOL = 40, 1e-4
 _FINALISTS, _FIRST_STEPS, _RACE_STEPS = 3, 8, 80
@@ -70,7 +66,10 @@ class Fitter:
     max_iter: int = MAX_ITER
     scan: bool = True
     tally: bool = False
-    _cores: dict[int, tucker.Tucker] = field(default_factory=dict)
+
+    @functools.cached_property
+    def cores(self) -> Cores:
+        return Cores(self.source, self.seed, shared=self.scan)
 
     @property
     def plain(self) -> bool:
@@ -78,27 +77,7 @@ class Fitter:
 
     @property
     def stays_on_core(self) -> bool:
-        return self.plain and self.scan and self.source.entries > LARGE
-
-    def core(self, rank: int) -> tucker.Tucker:
-        """A Tucker model at least a few columns wider than ``rank``."""
-        width = rank + tucker.OVERSAMPLING
-        if self.scan:
-            first = max(8, 28 - 4 * len(self.source.shape))
-            width = first * 2 ** max(0, math.ceil(math.log2(width / first)))
-        if width not in self._cores:
-            ranks = [min(width, length) for length in self.source.shape]
-            find = tucker.sketch if self.source.entries > LARGE else tucker.leading
-            self._cores[width] = find(self._filled, ranks, self.seed, _CORE)
-        return self._cores[width]
-
-    @functools.cached_property
-    def _filled(self) -> Source:
-        """The tensor, with any gaps filled well enough to find starts from."""
-        if not isinstance(self.source, DenseSource) or self.source.complete:
-            return self.source
-        rough = tucker.with_gaps(self.source, [min(n, 4) for n in self.source.shape], max_iter=5)
-        return self.source.filled(rough.expanded()[0])
+        return self.plain and self.scan and self.cores.large
 
     def fit(
         self,
@@ -146,15 +125,13 @@ class Fitter:
         if gaps and constraints leave the components as they are.
         """
         source, steps = self.source, min(self.max_iter, _CLEAR_STEPS)
-        if self._direct and isinstance(source, DenseSource):
+        if self._direct:
+            if not isinstance(source, DenseSource):
+                return None
             fit = clarity.clear_fit(source, rank, self.seed, self.tol, steps)
             return fit and Best.of(fit, agreement=1.0)
-        if isinstance(source, DenseSource) and not source.complete:
-            small = tucker.through_gaps(source, rank, self.seed, _CORE)
-        else:
-            small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
-        tol = max(self.tol, _CLEAR_TOL)
-        if not (fit := clarity.clear_fit(self._as_source(small), rank, self.seed, tol, steps)):
+        small, tol = self.cores.quick(rank), max(self.tol, _CLEAR_TOL)
+        if not (fit := clarity.clear_fit(self.cores.tensor(small), rank, self.seed, tol, steps)):
             return None
         start = self._feasible(small.lifted(fit.loadings))
         fit = fit_from(source, start, self.nonnegative, self.tol, steps)
@@ -196,20 +173,9 @@ class Fitter:
     def _core_steps(self, rank: int) -> int:
         return min(self.max_iter, _CORE_STEPS * max(1, rank // 4))
 
-    def _as_source(self, small: tucker.Tucker) -> DenseSource:
-        return DenseSource(self.source.xp.ascontiguousarray(small.core[0]), self.source.memory)
-
     def _on_core(self, rank: int, count: int) -> Fits:
-        """Fits to the core, expressed as models of the whole tensor."""
-        small = self.core(rank).truncated(rank + tucker.OVERSAMPLING)
-        core = self._as_source(small)
-        outside, tol = self._filled.squared_norm - core.squared_norm, self.tol
-        if not self.stays_on_core:  # the tolerance is meant for the loss on the whole tensor
-            inside = core.squared_norm - squared_norm(small.truncated(rank).core)
-            tol = max(tol, _CORE_TOL * min(100, max(1, outside / inside if inside > 0 else 1)))
-        starts = core_starts(core, rank, count, self.seed)
-        fits = fit_from(core, starts, (), tol, self._core_steps(rank), race=not self.tally)
-        return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
+        steps, rough = self._core_steps(rank), not self.stays_on_core
+        return self.cores.fits(rank, count, self.tol, steps, rough=rough, race=not self.tally)
 
     def _feasible(self, loadings: Sequence[Array]) -> list[Array]:
         """Unconstrained loadings as a start: positive side up in the non-negative modes."""
@@ -236,11 +202,11 @@ class Fitter:
         """Score a fit. Loadings within the core's bases score the same on the core, at no pass."""
         if not self.stays_on_core:
             return consistency.diagnose(self.source, best.loadings, denominator)
-        small = self.core(best.loadings[0].shape[1])
+        small = self.cores.wide(best.loadings[0].shape[1])
         loadings = [
             rows @ transpose(basis) for rows, basis in zip(best.loadings, small.bases, strict=True)
         ]
-        return consistency.diagnose(self._as_source(small), loadings, denominator)
+        return consistency.diagnose(self.cores.tensor(small), loadings, denominator)
 
     def degenerate(self, best: Best) -> bool:
         """Whether components cancel, or one has run away."""

@@ -52,14 +52,6 @@ def fit_from(
     return fits._replace(loadings=[fits.loadings[order.index(n)] for n in range(len(order))])
 
 
-def core_starts(core: Source, rank: int, count: int, seed: int) -> list[Array]:
-    """Random starts for a Tucker core, the first of them near its leading singular vectors."""
-    starts = random_starts(core, rank, count, seed)
-    for rows in starts:
-        rows[0] = 0.1 * rows[0] + core.xp.eye(*rows.shape[1:])
-    return starts
-
-
 def leaders(loadings: Sequence[Array], loss: np.ndarray, same: float = SAME) -> np.ndarray:
     """Group fits that have the same components, and give each the index of its group's best."""
     leader = np.full(len(loss), -1)

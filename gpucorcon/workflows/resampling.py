@@ -43,7 +43,7 @@ class Resampler:
     def _small(self, rank: int) -> tuple[_Small, list[Array]]:
         """The tensor to resample, and the rank's loadings for it."""
         fitter, loadings = self.scan.fitter, self.scan.fit(rank).loadings
-        source, core = fitter.source, fitter.core(rank)
+        source, core = fitter.source, fitter.cores.wide(rank)
         if isinstance(source, DenseSource) and not fitter.plain:
             return _Small(source, [None] * len(loadings)), loadings
         if core.core.shape not in self._cache:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -11,22 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.sources import DenseSource, Source
-from ..backend.resources import batch_size, cores, parallel_map
+from ..algebra.sources import Source
 from ..models import consistency
 from ..models.compression import RANDOM_METHODS, TUCKER_SAMPLES, Ratio, Scheme, rows_for
 from ..models.parafac import Best, Fitter, largest_rank
-from . import cluster
+from . import scheduling
 from .checkpoint import Checkpoint
 from .evidence import Scan
 from .records import Baseline, Cell, StudyRecord
-from .sampling import Batch, Sampler
+from .sampling import Sampler
 
 Progress = Callable[[int, int], object]
-
-_LEAST_BATCH = 50  # below this, Python's overhead outweighs another core
-_PROCESS_FITS = 3000  # from here on, worker processes repay their start
-_PROCESS_ENTRIES = 2**23  # a larger tensor keeps threads busy in BLAS, and is not worth copying
 
 
 @dataclass(frozen=True)
@@ -97,27 +91,8 @@ def run(
             )
 
     report()
-    threads = cores() if source.xp is np and isinstance(source, DenseSource) else 1
-    workers = sum(client.nthreads().values()) if client else threads
-    batches = [
-        b
-        for s in schemes
-        for b in _batches(sampler, s, results[s][1, 0] < 0, workers, len(schemes))
-    ]
-    batches.sort(key=lambda batch: batch.start - batch.stop)  # short ones last, to fill the gaps
-    if client:
-        finished = cluster.outcomes(client, sampler, batches, workers_backend)
-    else:
-        threads = max(
-            1,
-            min(
-                threads, len(batches), source.memory // (3 * max(map(sampler.bytes_each, schemes)))
-            ),
-        )
-        due = len(design.ranks) * sum(batch.stop - batch.start for batch in batches)
-        apart = threads > 1 and due >= _PROCESS_FITS and source.entries <= _PROCESS_ENTRIES
-        job = sampler.on(np) if apart else sampler
-        finished = parallel_map(functools.partial(_run, job), batches, threads, processes=apart)
+    missing = {scheme: result[1, 0] < 0 for scheme, result in results.items()}
+    finished = scheduling.outcomes(sampler, missing, client, workers_backend)
     with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
         for batch, outcome in finished:
             results[batch.scheme][..., batch.start : batch.stop] = outcome
@@ -130,27 +105,6 @@ def run(
         _baseline(fitter, rank, best, design.denominator) for rank, best in fits.items()
     )
     return StudyRecord(**settings, baseline=baseline, cells=tuple(_cells(design, results)))
-
-
-def _run(sampler: Sampler, batch: Batch) -> tuple[Batch, np.ndarray]:
-    return batch, sampler.run(batch)
-
-
-def _batches(
-    sampler: Sampler, scheme: Scheme, missing: np.ndarray, workers: int, schemes: int
-) -> Iterator[Batch]:
-    """Cut the samples still missing into batches that suit the memory and keep all workers busy."""
-    source, each = sampler.source, sampler.bytes_each(scheme)
-    size = max(1, source.memory // (4 * each * workers))
-    if scheme.method in RANDOM_METHODS:
-        if isinstance(source, DenseSource):
-            size = min(size, batch_size(source.xp, each))
-        if workers > 1:
-            size = min(size, max(_LEAST_BATCH, len(missing) // -(-2 * workers // schemes)))
-    edges = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
-    for first, last in edges:
-        cuts = np.linspace(first, last, -(-(last - first) // size) + 1).round().astype(int)
-        yield from (Batch(scheme, start, stop) for start, stop in itertools.pairwise(cuts.tolist()))
 
 
 def _baseline(fitter: Fitter, rank: int, best: Best, denominator: str) -> Baseline:

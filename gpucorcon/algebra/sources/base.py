@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
-from ...backend.arrays import Array
+from ...backend.arrays import Array, namespace
 from ...errors import InputError, TooLargeError
 from ..stacks import Equations, Stack, lead_first
 
@@ -88,7 +88,13 @@ def checked_norm(squared_norm: float, all_zero: bool) -> float:
     return squared_norm
 
 
-INFINITE = "the tensor holds infinite values: replace them, with NaN if they stand for missing"
+def has_gaps(values: Array, squared_norm: float) -> bool:
+    """Whether ``values``, of this norm, hold NaN. Infinite ones are refused."""
+    if not math.isfinite(squared_norm) and bool(namespace(values).isinf(values).any()):
+        raise InputError(
+            "the tensor holds infinite values: replace them, with NaN if they stand for missing"
+        )
+    return math.isnan(squared_norm)
 
 
 @dataclass(frozen=True)

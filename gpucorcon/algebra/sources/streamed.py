@@ -16,7 +16,7 @@ import numpy as np
 from ...backend.arrays import Array, move, squared_norm, to_host
 from ...backend.transfer import prefetched
 from ...errors import InputError
-from .base import INFINITE, Source, checked_norm
+from .base import Source, checked_norm, has_gaps
 from .dense import DenseSource
 
 Window = tuple[slice, ...]
@@ -90,14 +90,12 @@ def _residuals(
 
 def _with_norm(contraction: Contraction, block: DenseSource, window: Window) -> Terms:
     xp, norm = block.xp, squared_norm(block.values)
-    if not math.isfinite(norm):
-        if bool(xp.isinf(block.values).any()):
-            raise InputError(INFINITE)
-        if math.isnan(norm):
-            raise InputError(
-                "missing values need the whole tensor in memory: raise the memory option, take a"
-                " smaller slice, or fill the gaps"
-            )
+    if has_gaps(block.values, norm):
+        raise InputError(
+            "missing values need the whole tensor in memory: raise the memory option, take a"
+            " smaller slice, or fill the gaps"
+        )
+    if math.isinf(norm):
         checked_norm(norm, all_zero=False)
     nonzero = norm > 0 or bool(block.values.any())
     return [((...,), xp.asarray([norm, nonzero])), *contraction(block, window)]
