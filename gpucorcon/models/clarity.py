@@ -1,9 +1,12 @@
 """One fit that is so clearly the best that further starts could only find it again.
 
-Let the fit's loss be L, and g the R-th squared singular value of an unfolding. A better fit would
-also lie within √L of the tensor, so with g well above L it spans nearly the same R directions in
-that mode. Once two modes are pinned down like that, the components follow from an eigenproblem,
-and are unique unless two of them are parallel in another mode.
+A rival fit would have to trade some of the model for something in the residual. Let g be the R-th
+squared singular value of an unfolding, and s the largest of the residual's in any mode. With g
+well above s, that mode's R directions are pinned down. Once two modes are, the components follow
+from an eigenproblem, and are unique unless two of them are parallel in another mode.
+
+This is a rule, not a proof. On some thousands of real, planted and contrived tensors, no local
+minimum but the best came to half the margin.
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.products import unit
+from ..algebra.products import reconstruct, unit
 from ..algebra.sources import DenseSource
 from ..algebra.spectra import leading_pairs
 from ..backend.arrays import Array, side_by_side, to_host
@@ -23,26 +26,31 @@ from .solver import Fits
 from .starts import fit_from, random_starts
 
 MARGIN = 3.0
-"""How many times g, times the squared sine of the closest two loadings, must exceed L."""
+"""How many times g, times the squared sine of the closest two loadings, must exceed s."""
 
 _PENCIL_RANK = 6  # above it, eigenvalues crowd together and the singular vectors start better
 
 
 def clear_fit(tensor: DenseSource, rank: int, seed: int, tol: float, max_iter: int) -> Fits | None:
     """An unconstrained fit from one start if it is clear. Often the spectra alone rule that out."""
-    pairs = [
-        leading_pairs(tensor.values[None], n, min(rank, side))
-        for n, side in enumerate(tensor.shape)
-    ]
-    spectra = [values[0].tolist() for values, _ in pairs]
-    limit = sorted(s[-1] if len(s) == rank else 0.0 for s in spectra)[-2] / MARGIN
-    if limit <= max(1e-12 * tensor.squared_norm, tensor.squared_norm - min(map(sum, spectra))):
+    pairs = _pairs(tensor.values[None], rank + 1)
+    spectra = [[*values[0].tolist(), *[0.0] * rank] for values, _ in pairs]
+    limit = sorted(values[rank - 1] for values in spectra)[-2] / MARGIN
+    if limit <= max(1e-12 * tensor.squared_norm, *(values[rank] for values in spectra)):
         return None
-    fit = fit_from(tensor, _start(tensor, [v for _, v in pairs], rank, seed), (), tol, max_iter)
+    start = _start(tensor, [vectors[:, :rank] for _, vectors in pairs], rank, seed)
+    if not (fit := fit_from(tensor, start, (), tol, max_iter)).converged[0]:
+        return None
     cosines = side_by_side([gram(unit(rows)) for rows in fit.loadings])
-    closest = float(abs(cosines - tensor.xp.eye(rank)).max())
-    clear = bool(fit.converged[0]) and abs(float(fit.loss[0])) < limit * (1 - closest**2)
-    return fit if clear else None
+    limit *= 1 - float(abs(cosines - tensor.xp.eye(rank)).max()) ** 2
+    if abs(float(fit.loss[0])) < limit:  # the loss is at least s, and costs nothing to look at
+        return fit
+    residual = _pairs(reconstruct(fit.loadings) - tensor.values, 1)
+    return fit if all(float(values[0, 0]) < limit for values, _ in residual) else None
+
+
+def _pairs(tensors: Array, count: int) -> list[tuple[Array, Array]]:
+    return [leading_pairs(tensors, n, min(count, side)) for n, side in enumerate(tensors.shape[1:])]
 
 
 def _start(tensor: DenseSource, vectors: Sequence[Array], rank: int, seed: int) -> list[Array]:
