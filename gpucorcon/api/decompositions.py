@@ -40,6 +40,7 @@ def parafac(
 ) -> CPModel:
     """The least-squares PARAFAC model, x ≈ Σ_r w_r a_r ∘ b_r ∘ c_r …, from several starts.
 
+    The other starts are skipped if the first gives a fit that is clearly the best.
     NaN and masked entries are missing. ``nonnegative`` is ``True`` for all modes, or the modes
     to constrain. A fit has converged when a step gains less than ``tol`` times the loss.
 
