@@ -165,3 +165,15 @@ def test_bad_values_on_disk_are_found_in_the_first_pass(value, message):
     x[-1, -1, -1] = value
     with pytest.raises(gc.InputError, match=message):
         gc.parafac(Counted(x), 2, memory=MEMORY)
+
+
+def test_a_small_sparse_tensor_with_a_long_last_mode_takes_little_memory():
+    x = planted((4, 4, 5000), 2)[0]
+    sparse_x = scipy.sparse.coo_array(x * (np.arange(5000) % 10 == 0))
+    gc.parafac(sparse_x, 2, rng=0)  # imports
+    tracemalloc.start()
+    model = gc.parafac(sparse_x, 2, rng=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.explained == pytest.approx(100)
+    assert peak < 20 * x.nbytes

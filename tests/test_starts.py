@@ -108,3 +108,14 @@ def test_fits_are_grouped_whatever_the_order_and_signs_of_their_components():
     pairs = zip(first, second, strict=True)
     loadings = [np.stack([a.T, b.T, -a.T[::-1], b.T]) for a, b in pairs]
     assert leaders(loadings, np.array([3.0, 1.0, 2.0, 4.0])).tolist() == [2, 1, 2, 1]
+
+
+@pytest.mark.parametrize("starts", [2, 10])
+@pytest.mark.parametrize("mode", range(3))
+def test_one_nonnegative_mode_keeps_the_signs_of_the_others(backend, mode, starts):
+    for seed in range(8):
+        factors = planted((22, 18, 14), 2, seed=seed)[1]
+        factors[mode] = abs(factors[mode]) + 0.1
+        x = full(factors) + np.random.default_rng(seed).normal(0, 0.05, (22, 18, 14))
+        model = gc.parafac(x, 2, nonnegative=[mode], starts=starts, rng=seed, backend=backend)
+        assert model.explained >= explained(x, (np.ones(2), factors))

@@ -128,7 +128,7 @@ def test_a_few_vectors_of_a_long_mode_are_the_leading_ones(spectrum, rotated):
 
 @pytest.mark.parametrize("order", "CF")
 def test_unfolding_by_slabs_gives_the_singular_vectors(monkeypatch, order):
-    monkeypatch.setattr(spectra, "_LARGE", 0)
+    monkeypatch.setattr(spectra, "_SLABS_FROM", 0)
     x = np.asarray(planted((70, 50, 9, 11), 4, noise=0.1)[0], order=order)
     for mode, factor in enumerate(gc.hosvd(x, 3).factors):
         expected = np.linalg.svd(gc.unfold(x, mode), full_matrices=False)[0][:, :3]

@@ -8,7 +8,7 @@ from ..backend.arrays import Array, namespace, transpose
 from ..backend.linalg import gram, svd, top_eigenpairs
 from .products import unfolded, without
 
-_LARGE = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
+_SLABS_FROM = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
 _SLAB_COLUMNS = 512
 
 
@@ -38,7 +38,7 @@ def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
 
 def _mode_gram(tensors: Array, mode: int) -> Array:
     """The Gram matrix of the rows of each unfolding."""
-    if tensors.size < _LARGE or namespace(tensors) is not np:
+    if tensors.size < _SLABS_FROM or namespace(tensors) is not np:
         return gram(unfolded(tensors, mode))
     strides, height = [abs(stride) for stride in tensors.strides], tensors.shape[mode + 1]
     axis = max(without(range(1, tensors.ndim), mode), key=strides.__getitem__)

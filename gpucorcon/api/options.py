@@ -25,6 +25,7 @@ def seed_of(rng: Rng) -> int:
 
 
 def _is_integer(value: Any) -> bool:
+    """``int`` is named first because the abstract class takes a microsecond to check."""
     return isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool)
 
 

@@ -48,7 +48,7 @@ class Input:
                 f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are"
                 " needed: stack or reshape it into a tensor"
             )
-        if math.isnan(entries := math.prod(x.shape)):
+        if math.isnan(entries := math.prod(x.shape)):  # Dask gives NaN for unknown lengths
             raise InputError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
         if not entries:
             raise InputError(

@@ -151,7 +151,8 @@ class Fitter:
         standing_in = np.arange(self.starts)
         if from_core:
             fits = self._on_core(rank, from_core)
-            standing_in[:from_core] = leaders(fits.loadings, to_host(fits.loss), _IDENTICAL)
+            if all(self.nonnegative) or not any(self.nonnegative):  # else signs set them apart
+                standing_in[:from_core] = leaders(fits.loadings, to_host(fits.loss), _IDENTICAL)
             for rows, found in zip(starts, self._feasible(fits.loadings), strict=True):
                 rows[:from_core] = found
         distinct, copies = map(xp.asarray, np.unique(standing_in, return_inverse=True))
@@ -178,9 +179,19 @@ class Fitter:
         return self.cores.fits(rank, count, self.tol, steps, rough=rough, race=not self.tally)
 
     def _feasible(self, loadings: Sequence[Array]) -> list[Array]:
-        """Unconstrained loadings as a start: positive side up in the non-negative modes."""
-        flags = self.nonnegative or (False,) * len(loadings)
-        return [abs(rows) if flag else rows for rows, flag in zip(loadings, flags, strict=True)]
+        """Unconstrained fits as starts, with absolute values in the non-negative modes.
+
+        In the first, a free mode takes over the signs that this drops. The others keep the signs
+        they came with, for a column that is not nearly all one sign may do better either way up.
+        """
+        starts, flags = list(loadings), self.nonnegative
+        for n in np.flatnonzero(flags).tolist():
+            starts[n] = abs(loadings[n])
+            if not all(flags):
+                signs = 1.0 - 2.0 * (dot(starts[n], loadings[n]) < 0)
+                signs[1:] = 1.0
+                starts[flags.index(False)] = starts[flags.index(False)] * signs[..., None]
+        return starts
 
     def model(self, best: Best, axes: tuple[Axis, ...]) -> CPModel:
         """The fit as users get it."""

@@ -25,7 +25,7 @@ QUICK = Effort(tol=1e-6, max_iter=40, restarts=0)
 
 _KEY = 103
 _NEAR_PILOT = 0.97
-_TRIAL_STEPS, _TRIAL_TOL = 40, 1e-4  # a restart goes on only if it is ahead by then
+_TRIAL_STEPS, _TRIAL_TOL = 40, 1e-5  # a restart goes on only if it is ahead by then
 
 
 def from_random(

@@ -73,8 +73,10 @@ class SparseSource(Source):
 
     def project(self, matrices: Sequence[Array | None]) -> Array:
         host: list[Any] = [m if m is None else to_host(m) for m in matrices]
-        if all(m is None for m in host):  # no mode is long enough to compress
-            host[-1] = np.eye(self.shape[-1])[None]
+        if all(m is None for m in host):
+            whole = np.zeros(self.shape)
+            whole[tuple(self.coords)] = self.values
+            return move(whole[None], self.xp)
         modes = sorted(
             (n for n, m in enumerate(host) if m is not None), key=lambda n: host[n].shape[1]
         )

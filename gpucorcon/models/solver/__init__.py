@@ -77,7 +77,7 @@ def fit(
         Sweeps if sweeps else GaussNewton,
         tol,
         sweeps or max_iter,
-        race and sweeps in (0, max_iter),
+        race and sweeps in (0, max_iter),  # no fit is given up before its Gauss-Newton steps
     )
     if 0 < sweeps < max_iter and len(slow := namespace(start[0]).flatnonzero(~result.converged)):
         remaining = replace(problem, stack=stack.take(slow))

@@ -33,7 +33,8 @@ class Tucker(NamedTuple):
 
     def lifted(self, loadings: Sequence[Array]) -> list[Array]:
         """Loadings of the core as loadings of the tensor."""
-        return [rows @ basis for rows, basis in zip(loadings, self.bases, strict=True)]
+        pairs = zip(loadings, self.bases, strict=True)
+        return [rows if basis is None else rows @ basis for rows, basis in pairs]
 
     def truncated(self, width: int) -> Tucker:
         """The leading ``width`` vectors of each basis."""
