@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,6 +35,10 @@ class Axis:
     def take(self, index: slice | np.ndarray) -> Axis:
         """The axis of a tensor that keeps only `index` of this mode."""
         return self if self.values is None else replace(self, values=self.values[index])
+
+
+def shape_text(shape: Sequence[int], times: str = "x") -> str:
+    return times.join(map(str, shape))
 
 
 @functools.cache

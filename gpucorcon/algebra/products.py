@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 
-from ..backend.arrays import Array, dot, namespace, transpose
+from ..backend.arrays import Array, dot, namespace, slowest_first, transpose
 from ..backend.contraction import matmul
 
 
@@ -72,8 +72,7 @@ def mttkrp(x: Array, loadings: Sequence[Array], mode: int) -> Array:
 
 def unfolded(tensors: Array, mode: int) -> Array:
     """Each tensor as a matrix with ``mode`` down, its columns in whichever order is cheapest."""
-    others = without(range(1, tensors.ndim), mode)
-    others.sort(key=lambda axis: -abs(tensors.strides[axis]))
+    others = [n + 1 for n in slowest_first(tensors.strides[1:]) if n != mode]
     return tensors.transpose(0, mode + 1, *others).reshape(
         len(tensors), tensors.shape[mode + 1], -1
     )

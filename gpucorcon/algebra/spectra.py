@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..backend.arrays import Array, namespace, transpose
+from ..backend.arrays import Array, namespace, slowest_first, transpose
 from ..backend.linalg import gram, svd, top_eigenpairs
-from .products import unfolded, without
+from .products import unfolded
 
 _SLABS_FROM = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
 _SLAB_COLUMNS = 512
@@ -38,11 +38,9 @@ def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
 
 def _mode_gram(tensors: Array, mode: int) -> Array:
     """The Gram matrix of the rows of each unfolding."""
-    if tensors.size < _SLABS_FROM or namespace(tensors) is not np:
-        return gram(unfolded(tensors, mode))
-    strides, height = [abs(stride) for stride in tensors.strides], tensors.shape[mode + 1]
-    axis = max(without(range(1, tensors.ndim), mode), key=strides.__getitem__)
-    if strides[mode + 1] > strides[axis]:  # this unfolding is a view
+    axis, height = 1 + slowest_first(tensors.strides[1:])[0], tensors.shape[mode + 1]
+    is_view = axis == mode + 1
+    if is_view or tensors.size < _SLABS_FROM or namespace(tensors) is not np:
         return gram(unfolded(tensors, mode))
     parts = tensors[0].size // height // max(_SLAB_COLUMNS, 2 * height, 2**17 // height)
     total = np.zeros((len(tensors), height, height))

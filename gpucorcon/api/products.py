@@ -12,7 +12,7 @@ import numpy as np
 from ..algebra.products import without
 from ..backend.arrays import Array, namespace
 from ..backend.choice import BackendName
-from ..backend.contraction import contract
+from ..backend.contraction import contract_mode
 from ..errors import InputError
 from . import options
 from .tensors import Input
@@ -77,4 +77,4 @@ def multiply(tensors: Array, matrices: Array, mode: int) -> Array:
             f"mode {mode} has length {tensors.shape[mode + 1]}, so the matrix needs that many"
             f" columns, but its shape is {matrices.shape[1:]}: transpose it or check the mode"
         )
-    return contract(tensors, [matrices if n == mode else None for n in range(tensors.ndim - 1)])
+    return contract_mode(tensors, matrices, mode)

@@ -58,6 +58,11 @@ def side_by_side(stacks: Sequence[Array]) -> Array:
     return namespace(stacks[0]).concatenate([stack[:, None] for stack in stacks], axis=1)
 
 
+def slowest_first(strides: Sequence[int]) -> list[int]:
+    """The axes of an array with these strides, from slowest to fastest in memory."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+
+
 def dot(a: Array, b: Array) -> Array:
     """Inner products along the last axis."""
     return np.vecdot(a, b) if isinstance(a, np.ndarray) else (a * b).sum(axis=-1)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .arrays import Array, namespace, transpose
+from .arrays import Array, namespace, slowest_first, transpose
 
 _WIDE = 8  # trailing entries from which a middle mode is multiplied in place, without a copy
 
@@ -75,7 +75,7 @@ def _schedule(
 ) -> tuple[list[int], list[_Step], list[int]]:
     """The axes from slowest to fastest in memory, the products, and the axes back to order."""
     batch, sides = shape[0], list(shape[1:])
-    modes = sorted(range(len(sides)), key=lambda n: -abs(strides[n + 1]))
+    modes = slowest_first(strides[1:])
     first, steps = [0, *(n + 1 for n in modes)], []
     for mode in plan(shape[1:], tuple(m and m[1] for m in matrices)).order:
         count, sides[mode], length = matrices[mode] or ()
@@ -109,3 +109,8 @@ def contract(tensors: Array, matrices: Sequence[Array | None]) -> Array:
             x = matmul(matrix, unfolded.reshape(len(x), length, post * pre))
         x = x.reshape(result)
     return x.transpose(last)
+
+
+def contract_mode(tensors: Array, matrices: Array, mode: int) -> Array:
+    """:func:`contract` in one mode alone."""
+    return contract(tensors, [matrices if n == mode else None for n in range(tensors.ndim - 1)])

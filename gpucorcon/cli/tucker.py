@@ -16,10 +16,10 @@ from ..api.options import tucker_ranks
 from ..backend.arrays import to_host
 from ..errors import InputError
 from ..files import is_image
-from ..labels import LabeledTensor
+from ..labels import LabeledTensor, shape_text
 from ..models.results import TuckerModel
 from ..present import output
-from ..present.text import number, shape_text, table
+from ..present.text import number, table
 from . import common
 
 Ranks = tuple[int, ...]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpucorcon.errors import BackendError, GpucorconError, InputError
-from gpucorcon.labels import Axis, LazyArray, default_axes
+from gpucorcon.labels import Axis, LazyArray, default_axes, shape_text
 
 NUMERIC = "biufc"  # the kinds of dtype that a tensor may have
 IN_MEMORY_BYTES = 64 << 20  # a larger array stays on disk
@@ -30,10 +30,6 @@ def listing(items: Sequence[str], most: int = 12) -> str:
     """Items joined by commas, cut short where they would swamp a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
-
-
-def dimensions(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape))
 
 
 def require(package: str) -> Any:
@@ -67,7 +63,7 @@ def choose(shapes: Mapping[str, Shape], variable: str | None) -> str:
 
     def describe(names: Sequence[str]) -> str:
         ranked = sorted(names, key=lambda name: -len(shapes[name]))
-        return listing([f"{name} ({dimensions(shapes[name]) or 'scalar'})" for name in ranked])
+        return listing([f"{name} ({shape_text(shapes[name]) or 'scalar'})" for name in ranked])
 
     held = f"it holds {describe(list(shapes))}" if shapes else "it holds no array of numbers"
     if variable is not None:

@@ -15,13 +15,12 @@ from gpucorcon.files import matfile, tns
 from gpucorcon.files.common import (
     Shape,
     choose,
-    dimensions,
     labels,
     match_axes,
     numeric_shapes,
     siblings,
 )
-from gpucorcon.labels import Axis, LabeledTensor, LazyArray, default_axes
+from gpucorcon.labels import Axis, LabeledTensor, LazyArray, default_axes, shape_text
 
 
 def read(path: Path, variable: str | None = None) -> LabeledTensor:
@@ -87,7 +86,7 @@ def _folded_shape(name: str, arrays: dict[str, Any]) -> Shape | None:
 def _fold(name: str, matrix: Any, shape: Shape) -> Any:
     if matrix.shape != (shape[0], math.prod(shape[1:])):
         raise InputError(
-            f"{name} is {dimensions(matrix.shape)}, but its Dim variable says {dimensions(shape)}, "
+            f"{name} is {shape_text(matrix.shape)}, but its Dim variable says {shape_text(shape)}, "
             f"which unfolds to {shape[0]}x{math.prod(shape[1:])}; correct one of them"
         )
     if isinstance(matrix, LazyArray):

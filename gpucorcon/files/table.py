@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucorcon.errors import InputError, TooLargeError
-from gpucorcon.files.common import dimensions, listing, option
+from gpucorcon.files.common import listing, option
 from gpucorcon.files.text import MISSING, Sheet, is_number
-from gpucorcon.labels import Axis, LabeledTensor
+from gpucorcon.labels import Axis, LabeledTensor, shape_text
 
 _VALUE_NAMES = {"value", "values", "intensity", "signal", "count", "counts"}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
@@ -61,7 +61,7 @@ def read(
     shape = tuple(len(column.levels) for column in indices)
     if math.prod(shape) > max(_MOST_ENTRIES, 10 * len(lines)):
         raise TooLargeError(
-            f"its {len(lines)} rows would fill a dense {dimensions(shape)} tensor of "
+            f"its {len(lines)} rows would fill a dense {shape_text(shape)} tensor of "
             f"{8e-9 * math.prod(shape):,.1f} GB; save sparse data as .tns, or if some of "
             f"{_names(indices)} are not modes, name those that are with {option('modes')}"
         )

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files.common import Shape, dimensions
+from gpucorcon.files.common import Shape
 from gpucorcon.files.text import opened
-from gpucorcon.labels import LabeledTensor, default_axes
+from gpucorcon.labels import LabeledTensor, default_axes, shape_text
 
 
 def read(path: Path, encoding: str | None = None) -> LabeledTensor:
@@ -58,7 +58,7 @@ def from_entries(indices: np.ndarray, values: np.ndarray, shape: Shape | None) -
     shape = shape or extent
     if len(shape) != len(extent) or any(np.greater(extent, shape)):
         raise InputError(
-            f"its indices reach {dimensions(extent)}, but its shape is {dimensions(shape)}"
+            f"its indices reach {shape_text(extent)}, but its shape is {shape_text(shape)}"
         )
     data = coo_array((values, tuple(coords)), shape=shape)
     data.sum_duplicates()

@@ -12,13 +12,14 @@ import numpy as np
 
 from ..algebra.products import mttkrp, unit
 from ..algebra.sources import DenseSource, Source
-from ..backend.arrays import Array, dot, to_host, transpose
+from ..backend.arrays import Array, dot, to_host
 from ..labels import Axis
 from . import clarity, components, consistency
 from .cores import Cores
 from .results import CPModel
 from .solver import Fits
 from .starts import SAME, fit_from, leaders, random_starts
+from .tucker import in_bases
 
 STARTS = 10
 TOL = 1e-9
@@ -214,9 +215,7 @@ class Fitter:
         if not self.stays_on_core:
             return consistency.diagnose(self.source, best.loadings, denominator)
         small = self.cores.wide(best.loadings[0].shape[1])
-        loadings = [
-            rows @ transpose(basis) for rows, basis in zip(best.loadings, small.bases, strict=True)
-        ]
+        loadings = in_bases(best.loadings, small.bases)
         return consistency.diagnose(self.cores.tensor(small), loadings, denominator)
 
     def degenerate(self, best: Best) -> bool:

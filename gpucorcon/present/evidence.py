@@ -6,9 +6,9 @@ import textwrap
 from typing import Any, Literal, get_args
 
 from ..errors import InputError
-from ..labels import Axis
+from ..labels import Axis, shape_text
 from ..workflows.records import Evidence, SelectionRecord
-from .text import csv, number, shape_text, share, table
+from .text import csv, number, share, table
 
 PlotKind = Literal["scores", "core", "loadings", "samples"]
 PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)

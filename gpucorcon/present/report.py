@@ -9,9 +9,9 @@ import jinja2
 from matplotlib import rc_context
 
 from .. import __version__
+from ..labels import shape_text
 from ..workflows.records import SelectionRecord
 from . import evidence, figures, output, selection_plot
-from .text import shape_text
 
 _CAPTIONS = {
     "scores": "The evidence by rank. Negative core consistencies are drawn at 0.",

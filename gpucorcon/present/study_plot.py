@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..errors import InputError
+from ..labels import shape_text
 from ..workflows.records import Cell, StudyRecord
 from .figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, rank_axis, score_axis, score_curve
 from .study_table import box, find, uncompressed
-from .text import ratio_text, shape_text
+from .text import ratio_text
 
 _LAYOUTS = {1: "ab", 2: "abc", 3: "ab;cd", 4: "abc;ade"}
 _TITLES = {"randomized": "Randomized Tucker"}

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..labels import shape_text
 from ..models.compression import Ratio
 from ..workflows.records import Cell, StudyRecord
-from .text import csv, number, ratio_text, shape_text, share, table
+from .text import csv, number, ratio_text, share, table
 
 TOO_FAR = "too far"
 CANNOT_FAIL = "cannot fail"

@@ -27,10 +27,6 @@ def share(value: float) -> str:
     return f"{min(max(100 * value, 1), 99) if 0 < value < 1 else 100 * value:.0f}%"
 
 
-def shape_text(shape: Sequence[int], times: str = "x") -> str:
-    return times.join(map(str, shape))
-
-
 def ratio_text(ratio: Ratio) -> str:
     """A ratio in percent, with a dash for each mode that is left alone.
 

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ..backend.arrays import to_host
-from ..labels import LabeledTensor
+from ..labels import LabeledTensor, shape_text
 from ..models.results import TuckerModel
 from .figures import STYLE, canvas, plain
-from .text import number, shape_text
+from .text import number
 
 _COLUMNS = 4
 _MOST_SIDE = 800  # rows or columns that a panel shows; a larger slice is thinned

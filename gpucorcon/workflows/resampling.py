@@ -10,11 +10,12 @@ import numpy as np
 
 from ..algebra.products import without
 from ..algebra.sources import DenseSource
-from ..backend.arrays import Array, to_host, transpose
+from ..backend.arrays import Array, to_host
 from ..models import components, consistency
 from ..models.compression import SHORT_MODE, Scheme
 from ..models.stack_fits import QUICK
 from ..models.starts import fit_from, random_starts
+from ..models.tucker import in_bases
 from .evidence import Scan
 from .sampling import Batch, Sampler
 
@@ -51,8 +52,7 @@ class Resampler:
             values = source.xp.ascontiguousarray(source.project(bases)[0])
             self._cache[core.core.shape] = _Small(DenseSource(values, source.memory), bases)
         small = self._cache[core.core.shape]
-        pairs = zip(loadings, small.bases, strict=True)
-        return small, [rows if basis is None else rows @ transpose(basis) for rows, basis in pairs]
+        return small, in_bases(loadings, small.bases)
 
     def spread(self, rank: int) -> tuple[float, float, float]:
         """Quartiles of the clipped score when each long mode keeps half its length, at most 32."""

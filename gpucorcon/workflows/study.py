@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.sources import Source
+from ..labels import shape_text
 from ..models import consistency
 from ..models.compression import RANDOM_METHODS, TUCKER_SAMPLES, Ratio, Scheme, rows_for
 from ..models.parafac import Best, Fitter, largest_rank
@@ -66,7 +67,7 @@ def run(
     for scheme in schemes:
         needed = 3 * 8 * (np.prod(scheme.shape, dtype=float) + scheme.block * scheme.matrix_entries)
         source.require(
-            needed, f"one compression to {'x'.join(map(str, scheme.shape))}", "use smaller ratios"
+            needed, f"one compression to {shape_text(scheme.shape)}", "use smaller ratios"
         )
     if checkpoint:
         checkpoint.claim(source, asdict(design))

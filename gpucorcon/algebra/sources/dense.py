@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from types import ModuleType
 
-from ...backend.arrays import Array, move, namespace, squared_norm
+from ...backend.arrays import Array, move, namespace, slowest_first, squared_norm
 from ...backend.contraction import contract, plan
 from ...backend.resources import in_batches
 from ..products import mttkrp, reconstruct
@@ -69,8 +69,8 @@ class DenseSource(Source):
 
     @functools.cached_property
     def _stack(self) -> tuple[Stack, list[int]]:
-        lead, *rest = lead_first(self.shape)
-        order = [lead, *sorted(rest, key=lambda n: -abs(self.values.strides[n]))]
+        lead = lead_first(self.shape)[0]
+        order = [lead, *(n for n in slowest_first(self.values.strides) if n != lead)]
         observed = None if self.observed is None else self.observed.transpose(order)[None]
         return DenseStack.of(self.values.transpose(order)[None], observed), order
 
@@ -89,7 +89,7 @@ class DenseSource(Source):
 
         A projection that leaves the fastest mode alone would otherwise copy it every time.
         """
-        order = sorted(range(len(self.shape)), key=lambda n: -abs(self.values.strides[n]))
+        order = slowest_first(self.values.strides)
         if order[-1] not in modes:
             return self
         order.sort(key=lambda n: n not in modes)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from ...algebra.sources import DenseSource, Source
 from ...backend.contraction import contract
 from .gaps import through_gaps, with_gaps
-from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, mode_basis
+from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, in_bases, mode_basis
 from .sketches import OVERSAMPLING, first_bases, leading, random_bases, randomized, sketch
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Tucker",
     "hooi",
     "hosvd",
+    "in_bases",
     "leading",
     "least_squares",
     "random_bases",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...algebra.sources import DenseSource, Source
 from ...algebra.spectra import leading_pairs
 from ...backend.arrays import Array, inner, transpose
-from ...backend.contraction import contract
+from ...backend.contraction import contract, contract_mode
 from ...backend.linalg import EPS
 
 TOL = 1e-6
@@ -43,6 +43,12 @@ class Tucker(NamedTuple):
         return self._replace(core=self.core[(..., *index)], bases=bases)
 
 
+def in_bases(loadings: Sequence[Array], bases: Sequence[Array | None]) -> list[Array]:
+    """Loadings of a tensor as loadings of its projection on ``bases``."""
+    pairs = zip(loadings, bases, strict=True)
+    return [rows if basis is None else rows @ transpose(basis) for rows, basis in pairs]
+
+
 def mode_basis(tensors: Array, mode: int, rank: int) -> Array:
     """The leading vectors of a mode, each signed so that its largest entry is positive."""
     vectors = leading_pairs(tensors, mode, rank)[1]
@@ -63,7 +69,7 @@ def sequential_hosvd(source: DenseSource, ranks: Sequence[int | None]) -> Tucker
     for mode in sorted(range(len(ranks)), key=source.shape.__getitem__):
         if rank := ranks[mode]:
             bases[mode] = mode_basis(core, mode, rank)
-            core = contract(core, [b if n == mode else None for n, b in enumerate(bases)])
+            core = contract_mode(core, bases[mode], mode)
     return Tucker(core, bases)
 
 
@@ -84,7 +90,7 @@ def hooi(
             )
             basis = mode_basis(slim, mode, _ranks(source, bases)[mode])
             bases[mode] = basis + source.xp.zeros_like(start[mode])  # one mode: all starts agree
-            core = contract(slim, [b if n == mode else None for n, b in enumerate(bases)])
+            core = contract_mode(slim, bases[mode], mode)
             captured.append(inner(core, core))
         converged = len(modes) == 1
         if len(captured) >= 2 * len(modes) and tol:
