@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import gpucorcon
-from gpucorcon.api.tensors import Input
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.models.parafac import Fitter
-from gpucorcon.workflows.evidence import Scan
+from gpucorcon.cp.parafac import Fitter
+from gpucorcon.data.tensors import Input
+from gpucorcon.ranks.evidence import Scan
 
 from . import inputs, peers
 

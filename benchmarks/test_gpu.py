@@ -9,12 +9,12 @@ import tensorly as tl
 
 import gpucorcon
 from gpucorcon import batched
-from gpucorcon.api.tensors import Input
 from gpucorcon.backend.arrays import to_host
 from gpucorcon.backend.choice import gpu_status
-from gpucorcon.models.compression import Scheme
-from gpucorcon.models.parafac import Fitter
-from gpucorcon.workflows.sampling import Batch, Sampler
+from gpucorcon.cp.parafac import Fitter
+from gpucorcon.data.tensors import Input
+from gpucorcon.studies.compression import Scheme
+from gpucorcon.studies.sampling import Batch, Sampler
 
 from . import inputs, jobs, peers
 from .report import duration

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 import gpucorcon
-from gpucorcon.models.compression import METHODS
+from gpucorcon.studies.compression import METHODS
 
 from . import inputs, jobs
 from .report import duration

@@ -8,7 +8,7 @@ import pytest
 import gpucorcon
 from gpucorcon import batched
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.models.compression import rows_for
+from gpucorcon.studies.compression import rows_for
 
 from . import inputs, peers
 

@@ -8,26 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import batched, datasets
-    from .api.decompositions import compress, corcondia, hosvd, parafac, tucker
-    from .api.products import fold, mode_product, unfold
-    from .api.workflows import select_rank, study
+    from .cp.calls import corcondia, parafac
+    from .cp.model import CPModel
     from .errors import BackendError, GpucorconError, InputError, TooLargeError
     from .files import load
     from .labels import LabeledTensor
-    from .models.results import Compressed, CPModel, TuckerModel
-    from .results import RankSelection, Study
+    from .products import fold, mode_product, unfold
+    from .ranks.call import select_rank
+    from .ranks.result import RankSelection
+    from .studies.call import study
+    from .studies.compress import Compressed, compress
+    from .studies.result import Study
+    from .tuckers.calls import hosvd, tucker
+    from .tuckers.model import TuckerModel
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "api.decompositions": "compress corcondia hosvd parafac tucker",
-    "api.products": "fold mode_product unfold",
-    "api.workflows": "select_rank study",
+    "cp.calls": "corcondia parafac",
+    "cp.model": "CPModel",
     "errors": "BackendError GpucorconError InputError TooLargeError",
     "files": "load",
     "labels": "LabeledTensor",
-    "models.results": "Compressed CPModel TuckerModel",
-    "results": "RankSelection Study",
+    "products": "fold mode_product unfold",
+    "ranks.call": "select_rank",
+    "ranks.result": "RankSelection",
+    "studies.call": "study",
+    "studies.compress": "Compressed compress",
+    "studies.result": "Study",
+    "tuckers.calls": "hosvd tucker",
+    "tuckers.model": "TuckerModel",
 }
 
 __all__ = [

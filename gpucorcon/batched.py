@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from . import options
 from .algebra.stacks import DenseStack, lead_first
-from .api import options
-from .api.decompositions import model_loadings, require_finite
-from .api.options import Nonnegative, Rng
-from .api.products import multiply, operands
-from .api.tensors import Input
 from .backend import linalg
 from .backend.arrays import Array, namespace
 from .backend.choice import BackendName
 from .backend.resources import batch_size, cores, parallel_map
+from .cp import components, consistency, solver, stack_fits
+from .cp.calls import model_loadings, require_finite
+from .cp.consistency import Denominator
+from .cp.parafac import MAX_ITER, TOL
+from .data.tensors import Input
 from .errors import InputError
-from .models import components, consistency, solver, stack_fits
-from .models.consistency import Denominator
-from .models.parafac import MAX_ITER, TOL
+from .options import Nonnegative, Rng
+from .products import multiply, operands
 
 __all__ = ["CPStack", "corcondia", "mode_product", "parafac", "pinv"]
 

@@ -8,7 +8,7 @@ from tensorly.decomposition import parafac as tensorly_parafac
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.models.consistency import spare_entries
+from gpucorcon.cp.consistency import spare_entries
 
 shapes = st.lists(st.integers(2, 7), min_size=3, max_size=4).map(tuple)
 seeds = st.integers(0, 999)

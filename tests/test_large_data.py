@@ -13,8 +13,8 @@ from references import explained, full, on_host, planted
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.models import cores
-from gpucorcon.models.compression import METHODS
+from gpucorcon.cp import cores
+from gpucorcon.studies.compression import METHODS
 
 X, FACTORS = planted((70, 64, 60), 3, noise=0.2)
 MEMORY = 3 * X.nbytes  # too little to load it

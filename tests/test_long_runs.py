@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from references import planted
 
 import gpucorcon as gc
-from gpucorcon.workflows.sampling import Sampler
+from gpucorcon.studies.sampling import Sampler
 
 X = planted((40, 30, 8), 3, noise=0.2)[0]
 OPTIONS = {"ratios": (0.5, 0.3, 0.2), "samples": 120, "backend": "numpy"}
@@ -150,7 +150,7 @@ def test_a_dask_array_is_contracted_on_the_cluster(client, expected):
 
 def test_workers_read_a_file_themselves(client, expected, tmp_path, monkeypatch):
     np.save(tmp_path / "x.npy", X)
-    monkeypatch.setattr("gpucorcon.api.tensors.LOADED_SHARE", 0)
+    monkeypatch.setattr("gpucorcon.data.tensors.LOADED_SHARE", 0)
     found = scores(np.load(tmp_path / "x.npy", mmap_mode="r"), rng=1, client=client)
     np.testing.assert_allclose(found, expected, rtol=1e-9)
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpucorcon.cp.model import CPModel
 from gpucorcon.errors import InputError
 from gpucorcon.labels import Axis
-from gpucorcon.models.results import CPModel
 from gpucorcon.present.figures import render
-from gpucorcon.results import RankSelection
-from gpucorcon.workflows.records import Evidence
+from gpucorcon.ranks.records import Evidence
+from gpucorcon.ranks.result import RankSelection
 
 NAMES = ["=1+1", r"$\oops$", "<script>x</script>", "湖水", "-5 m", 'a,"b"', "a;@b", "bell\x07"]
 AXES = (

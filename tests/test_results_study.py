@@ -14,9 +14,9 @@ import pytest
 from matplotlib import cbook, rcParams
 
 from gpucorcon.errors import InputError
-from gpucorcon.present import study_table
-from gpucorcon.results import Study
-from gpucorcon.workflows.records import Baseline, Cell
+from gpucorcon.studies import table as study_table
+from gpucorcon.studies.records import Baseline, Cell
+from gpucorcon.studies.result import Study
 
 METHODS = ("gaussian", "orthonormal", "tucker", "randomized")
 SHAPES = {

@@ -8,10 +8,10 @@ from references import explained, full, planted, with_gaps
 from tensorly import decomposition
 
 import gpucorcon as gc
-from gpucorcon.algebra.sources import DenseSource
-from gpucorcon.models import solver
-from gpucorcon.models.clarity import clear_fit
-from gpucorcon.models.starts import fit_from, leaders, random_starts
+from gpucorcon.cp import solver
+from gpucorcon.cp.clarity import clear_fit
+from gpucorcon.cp.starts import fit_from, leaders, random_starts
+from gpucorcon.data import DenseSource
 
 
 def source(x):

@@ -7,9 +7,9 @@ from threadpoolctl import threadpool_limits
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.models.compression import METHODS, Scheme, rows_for
-from gpucorcon.workflows import scheduling
-from gpucorcon.workflows import study as workflow
+from gpucorcon.studies import run as workflow
+from gpucorcon.studies import scheduling
+from gpucorcon.studies.compression import METHODS, Scheme, rows_for
 
 X, FACTORS = planted((24, 40, 6), 3, noise=0.2)
 

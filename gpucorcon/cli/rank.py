@@ -9,8 +9,10 @@ from typing import Any
 
 import gpucorcon
 
-from ..present import evidence, loadings, output
-from ..results import RankSelection
+from ..present import output
+from ..ranks import loadings
+from ..ranks import table as evidence
+from ..ranks.result import RankSelection
 from . import common
 
 _OPTIONS = ("max_rank", "starts", "nonnegative", "rule", "threshold", "denominator", "sample_mode")

@@ -9,8 +9,9 @@ from typing import Any
 import gpucorcon
 
 from ..errors import InputError
-from ..present import output, study_table
-from ..results import Study
+from ..present import output
+from ..studies import table as study_table
+from ..studies.result import Study
 from . import common
 
 _FIGURE_FORMATS = ("png", "pdf", "svg")

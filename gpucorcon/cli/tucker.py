@@ -12,14 +12,14 @@ import numpy as np
 
 import gpucorcon
 
-from ..api.options import tucker_ranks
 from ..backend.arrays import to_host
 from ..errors import InputError
 from ..files import is_image
 from ..labels import LabeledTensor, shape_text
-from ..models.results import TuckerModel
+from ..options import tucker_ranks
 from ..present import output
 from ..present.text import number, table
+from ..tuckers.model import TuckerModel
 from . import common
 
 Ranks = tuple[int, ...]
@@ -97,7 +97,8 @@ def _names(wanted: list[Ranks], x: LabeledTensor, picture: bool) -> Iterator[str
 
 
 def _contents(models: list[TuckerModel], x: LabeledTensor, picture: bool) -> Iterator[bytes]:
-    from ..present import figures, tucker_plot
+    from ..present import figures
+    from ..tuckers import plot as tucker_plot
 
     for model in models:
         arrays: dict[str, Any] = {f"factor_{n}": to_host(f) for n, f in enumerate(model.factors)}

@@ -1,1 +1,1 @@
-"""Tables, figures, reports and files made from results. Nothing here computes on a tensor."""
+"""What every result needs to show itself: text, figures, and writing files."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.compression import Ratio
+from ..options import Ratio
 
 
 def number(value: float, decimals: int = 1) -> str:

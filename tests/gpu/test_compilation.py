@@ -7,7 +7,7 @@ import pytest
 from gpucorcon.backend import launch
 from gpucorcon.backend.launch import linalg, loading, parafac
 from gpucorcon.backend.linalg import EPS
-from gpucorcon.models.solver import gauss_newton, point
+from gpucorcon.cp.solver import gauss_newton, point
 
 from .needs import require
 

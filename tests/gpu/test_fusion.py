@@ -16,8 +16,8 @@ from gpucorcon.backend.arrays import to_host
 from gpucorcon.backend.contraction import contract
 from gpucorcon.backend.fusion import kernels_enabled
 from gpucorcon.backend.linalg import orthonormalize, pinv
-from gpucorcon.models.consistency import scores
-from gpucorcon.models.solver import fit, gauss_newton_fits
+from gpucorcon.cp.consistency import scores
+from gpucorcon.cp.solver import fit, gauss_newton_fits
 
 from .needs import on_devices, on_standin
 

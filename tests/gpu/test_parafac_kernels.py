@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gpucorcon.algebra.products import reconstruct
 from gpucorcon.backend.arrays import inner, to_host
 from gpucorcon.backend.launch.loading import shared_capacity
-from gpucorcon.models.consistency import scores, short_modes
-from gpucorcon.models.solver import gauss_newton_fits
+from gpucorcon.cp.consistency import scores, short_modes
+from gpucorcon.cp.solver import gauss_newton_fits
 
 from .needs import on_devices, on_standin
 

@@ -1,1 +1,0 @@
-"""The public calls. Input is checked here, once, and trusted below."""

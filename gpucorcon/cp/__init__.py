@@ -1,0 +1,1 @@
+"""PARAFAC: the problem, the plan, the search, the solver, the model and its core consistency."""

@@ -1,0 +1,119 @@
+"""The core consistency diagnostic (Bro & Kiers 2003)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from ..algebra.products import balanced, reconstruct
+from ..backend.arrays import Array, inner, namespace, squared_norm, transpose
+from ..backend.contraction import contract
+from ..backend.fusion import fusable
+from ..backend.linalg import EPS, gram, pinv, reciprocal, svd
+from ..data import DenseSource, Source
+
+Denominator = Literal["rank", "core"]
+
+
+class Consistency(NamedTuple):
+    """One model's score, with the balanced loadings, core and target behind it."""
+
+    score: float
+    loadings: list[Array]
+    core: Array
+    target: Array
+
+    def excess(self, source: Source) -> float:
+        """The sum of squares that the free core explains and the PARAFAC model does not."""
+        beyond = self.core - self.target
+        if isinstance(source, DenseSource) and source.observed is not None:
+            expanded = contract(beyond, [transpose(rows) for rows in self.loadings])
+            return squared_norm(expanded[0] * source.observed)
+        return float(inner(beyond, contract(beyond, [gram(rows) for rows in self.loadings]))[0])
+
+
+def spare_entries(shape: Sequence[int], rank: int) -> int:
+    """The core's degrees of freedom beyond PARAFAC's. With none, any converged fit scores 100."""
+    sides = [min(length, rank) for length in shape]
+    return max(0, math.prod(sides) - rank * (sum(sides) - len(sides) + 1))
+
+
+def short_modes(shape: Sequence[int], rank: int) -> tuple[bool, ...]:
+    """The modes in which the superdiagonal target is out of reach and so is projected."""
+    return tuple(length < rank for length in shape)
+
+
+@fusable
+def scores(
+    tensors: Array, loadings: Sequence[Array], projected: Sequence[bool], denominator: str
+) -> Array:
+    """The score of each model on its own tensor, or on a tensor they share."""
+    loadings = balanced(loadings)
+    inverses = _inverses(loadings)
+    return _compare(
+        contract(tensors, inverses), _target(loadings, inverses, projected), denominator
+    )
+
+
+def diagnose(source: Source, loadings: Sequence[Array], denominator: str) -> Consistency:
+    """Score one model, a batch of one, on the user's tensor."""
+    loadings = balanced(loadings)
+    inverses = _inverses(loadings)
+    target = _target(loadings, inverses, short_modes(source.shape, loadings[0].shape[1]))
+    if isinstance(source, DenseSource) and source.observed is not None:
+        core = _observed_core(source, loadings)
+    else:
+        core = source.project(inverses)
+    return Consistency(float(_compare(core, target, denominator)[0]), loadings, core, target)
+
+
+def _cutoff(rows: Array) -> float:
+    return EPS * max(rows.shape[1:])
+
+
+def _inverses(loadings: Sequence[Array]) -> list[Array]:
+    return [pinv(transpose(rows), _cutoff(rows)) for rows in loadings]
+
+
+def _target(
+    loadings: Sequence[Array], inverses: Sequence[Array], projected: Sequence[bool]
+) -> Array:
+    """The superdiagonal of ones, multiplied by A⁺A in the projected modes."""
+    eye = namespace(loadings[0]).eye(loadings[0].shape[1])[None]
+    modes = zip(loadings, inverses, projected, strict=True)
+    return reconstruct(
+        [rows @ transpose(inverse) if short else eye for rows, inverse, short in modes]
+    )
+
+
+def _compare(core: Array, target: Array, denominator: str) -> Array:
+    gap = core - target
+    scale = inner(core, core) if denominator == "core" else inner(target, target)
+    # A model or tensor of zeros has nothing to divide by, and scores 0.
+    return 100 * (1 - inner(gap, gap) / (scale + (scale == 0))) * (scale > 0)
+
+
+def _observed_core(source: DenseSource, loadings: Sequence[Array]) -> Array:
+    """The least-squares core over the observed entries, by conjugate gradients.
+
+    In orthonormal bases of the loadings the normal matrix has its eigenvalues in [0, 1], however
+    collinear the components are, and it is never formed.
+    """
+    xp = source.xp
+    parts = [svd(rows) for rows in loadings]
+    bases = [vt * (reciprocal(s, _cutoff(vt)) > 0)[..., None] for _, s, vt in parts]
+    residual = source.project(bases)
+    core, direction = xp.zeros(residual.shape), residual
+    size = first = squared_norm(residual)
+    for _ in range(100 + 20 * residual.size):
+        if size <= 1e-26 * first:
+            break
+        model = contract(direction, [transpose(basis) for basis in bases])
+        image = contract(model * source.observed, bases)
+        step = size / float(inner(direction, image)[0])
+        core += step * direction
+        residual = residual - step * image
+        previous, size = size, squared_norm(residual)
+        direction = residual + size / previous * direction
+    return contract(core, [u * reciprocal(s, _cutoff(vt))[:, None] for u, s, vt in parts])

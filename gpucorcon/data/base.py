@@ -1,0 +1,126 @@
+"""The interface: three contractions and a norm."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+
+from ..algebra.stacks import Equations, Stack, lead_first
+from ..backend.arrays import Array, namespace
+from ..errors import InputError, TooLargeError
+
+
+class Source(ABC):
+    """One tensor. Operands and results are batches in the namespace ``xp``.
+
+    ``memory`` is the number of bytes that a job on this tensor may allocate.
+    """
+
+    def __init__(self, shape: Sequence[int], xp: ModuleType, memory: int) -> None:
+        self.shape, self.xp, self.memory = tuple(shape), xp, memory
+
+    @property
+    def entries(self) -> int:
+        """How many values are stored."""
+        return math.prod(self.shape)
+
+    @property
+    def observations(self) -> int:
+        """How many values are known, zeros of a sparse tensor included."""
+        return math.prod(self.shape)
+
+    @property
+    def complete(self) -> bool:
+        return self.observations == math.prod(self.shape)
+
+    @property
+    @abstractmethod
+    def squared_norm(self) -> float: ...
+
+    @abstractmethod
+    def project(self, matrices: Sequence[Array | None]) -> Array:
+        """The product with a batch of matrices in each mode that has one."""
+
+    @abstractmethod
+    def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
+        """The contraction with each component's loadings in all modes but ``mode``."""
+
+    @abstractmethod
+    def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
+        """For each mode, :meth:`mttkrp` of one model's squared residuals with ``weights``."""
+
+    def on(self, xp: ModuleType) -> Source:
+        """The same tensor, contracted on another backend."""
+        moved = copy.copy(self)
+        moved.xp = xp
+        return moved
+
+    def stack(self) -> tuple[Stack, list[int]]:
+        """The solver's view of the tensor, and its order of the modes."""
+        order = lead_first(self.shape)
+        return _SourceStack(self, order), order
+
+    def require(self, needed: float, job: str, remedy: str) -> None:
+        """Refuse a job that needs more bytes than are allowed."""
+        if needed > self.memory:
+            raise TooLargeError(
+                f"{job} needs about {_size(needed)} and {_size(self.memory)} are"
+                f" allowed: {remedy}, or raise the memory option"
+            )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e6:,.0f} MB" if count >= 1e7 else f"{count / 1e3:,.0f} kB"
+
+
+def checked_norm(squared_norm: float, all_zero: bool) -> float:
+    """Refuse a tensor of finite values that no model can be fitted to."""
+    if all_zero:
+        raise InputError(
+            "the tensor is all zeros, so it has no components: check the data or slice"
+        )
+    if not 1e-200 < squared_norm < 1e200:
+        raise InputError("the values are beyond 1e±100, too extreme to square: rescale the tensor")
+    return squared_norm
+
+
+def has_gaps(values: Array, squared_norm: float) -> bool:
+    """Whether ``values``, of this norm, hold NaN. Infinite ones are refused."""
+    if not math.isfinite(squared_norm) and bool(namespace(values).isinf(values).any()):
+        raise InputError(
+            "the tensor holds infinite values: replace them, with NaN if they stand for missing"
+        )
+    return math.isnan(squared_norm)
+
+
+@dataclass(frozen=True)
+class _SourceStack:
+    source: Source
+    order: list[int]
+    complete = True
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.source.shape[n] for n in self.order)
+
+    @property
+    def squared_norms(self) -> Array:
+        return self.source.xp.full(1, self.source.squared_norm)
+
+    def _equations(self, loadings: Sequence[Array], position: int) -> Equations:
+        natural = [loadings[self.order.index(n)] for n in range(len(self.order))]
+        return self.source.mttkrp(natural, self.order[position]), None
+
+    def lead_equations(self, rest: Sequence[Array]) -> Equations:
+        unused = self.source.xp.empty((*rest[0].shape[:2], self.shape[0]))
+        return self._equations([unused, *rest], 0)
+
+    def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
+        return lambda rest, mode: self._equations([lead, *rest], mode + 1)
+
+    def take(self, items: Array) -> Stack:
+        return self

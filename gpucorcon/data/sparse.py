@@ -1,0 +1,130 @@
+"""A sparse tensor. Its contractions are SciPy sparse products on the host; it is never dense."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..algebra.products import hadamard, without
+from ..backend.arrays import Array, move, squared_norm, to_host
+from ..backend.contraction import contract
+from .base import Source
+
+
+class _Unfolding(NamedTuple):
+    """The entries sorted by some modes, as the rows of a CSR matrix."""
+
+    starts: np.ndarray
+    coords: list[np.ndarray]
+    values: np.ndarray
+    order: np.ndarray
+
+    def times(
+        self, values: np.ndarray, scales: dict[int, np.ndarray], mode: int, operand: np.ndarray
+    ) -> np.ndarray:
+        """Scale the entries by a vector in each of some modes, then multiply along ``mode``."""
+        from scipy.sparse import csr_array
+
+        for n, vector in scales.items():
+            scaled = vector.take(self.coords[n])
+            values = np.multiply(scaled, values, out=scaled)
+        shape = (len(self.starts) - 1, len(operand))
+        return csr_array((values, self.coords[mode], self.starts), shape=shape) @ operand
+
+
+class SparseSource(Source):
+    """From coordinates without duplicates and their float64 values."""
+
+    def __init__(
+        self,
+        coords: Sequence[np.ndarray],
+        values: np.ndarray,
+        shape: Sequence[int],
+        xp: ModuleType,
+        memory: int,
+    ) -> None:
+        super().__init__(shape, xp, memory)
+        self.coords, self.values = [np.asarray(c, dtype=np.intp) for c in coords], values
+        self._unfoldings: dict[tuple[int, ...], _Unfolding] = {}
+
+    @property
+    def entries(self) -> int:
+        return len(self.values)
+
+    @property
+    def squared_norm(self) -> float:
+        return squared_norm(self.values)
+
+    def _unfolding(self, modes: tuple[int, ...]) -> _Unfolding:
+        if modes not in self._unfoldings:
+            sides = [self.shape[n] for n in modes]
+            rows = np.ravel_multi_index([self.coords[n] for n in modes], sides)
+            order = np.argsort(rows, kind="stable")
+            starts = np.concatenate([[0], np.bincount(rows, minlength=math.prod(sides)).cumsum()])
+            self._unfoldings[modes] = _Unfolding(
+                starts, [c[order] for c in self.coords], self.values[order], order
+            )
+        return self._unfoldings[modes]
+
+    def project(self, matrices: Sequence[Array | None]) -> Array:
+        host: list[Any] = [m if m is None else to_host(m) for m in matrices]
+        if all(m is None for m in host):
+            whole = np.zeros(self.shape)
+            whole[tuple(self.coords)] = self.values
+            return move(whole[None], self.xp)
+        modes = sorted(
+            (n for n, m in enumerate(host) if m is not None), key=lambda n: host[n].shape[1]
+        )
+        kept = tuple(n for n, m in enumerate(host) if m is None) or (modes.pop(),)
+        *looped, last = modes
+        unfolding = self._unfolding(kept)
+        sides = [host[n].shape[1] for n in looped]
+        results = []
+        for item in range(len(host[last])):
+            operand = np.ascontiguousarray(host[last][item].T)
+            partial = np.empty((*sides, len(unfolding.starts) - 1, operand.shape[1]))
+            for index in itertools.product(*map(range, sides)):
+                scales = {n: host[n][item, i] for n, i in zip(looped, index, strict=True)}
+                partial[index] = unfolding.times(unfolding.values, scales, last, operand)
+            partial = partial.reshape(*sides, *(self.shape[n] for n in kept), -1)
+            partial = partial.transpose(np.argsort([*looped, *kept, last]))[None]
+            remaining = [
+                m[item, None] if n in kept and m is not None else None for n, m in enumerate(host)
+            ]
+            results.append(contract(partial, remaining))
+        return move(results[0] if len(results) == 1 else np.concatenate(results), self.xp)
+
+    def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
+        host = [to_host(rows) for rows in loadings]
+        return move(self._mttkrp(self._unfolding((mode,)).values, host, mode), self.xp)
+
+    def _mttkrp(self, values: np.ndarray, loadings: Sequence[np.ndarray], mode: int) -> np.ndarray:
+        unfolding = self._unfolding((mode,))
+        *looped, last = without(range(len(loadings)), mode)
+        result = np.empty(loadings[mode].shape)
+        for index in np.ndindex(result.shape[:2]):
+            result[index] = unfolding.times(
+                values, {n: loadings[n][index] for n in looped}, last, loadings[last][index]
+            )
+        return result
+
+    def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
+        # (x - m)^2 is x(x - 2m), which is sparse, plus m^2, which factorises.
+        model, host = [to_host(rows)[0] for rows in loadings], [to_host(w) for w in weights]
+        fitted = sum(
+            hadamard(row.take(c) for row, c in zip(component, self.coords, strict=True))
+            for component in zip(*model, strict=True)
+        )
+        stored = self.values * (self.values - 2 * fitted)
+        grams = [(rows * w[0][:, None]) @ rows.T for rows, w in zip(model, host, strict=True)]
+        sums = []
+        for n, rows in enumerate(model):
+            smooth = ((hadamard(without(grams, n)) @ rows) * rows).sum(axis=1)
+            total = smooth + self._mttkrp(stored[self._unfolding((n,)).order], host, n)
+            sums.append(move(np.maximum(total, 0.0), self.xp))
+        return sums

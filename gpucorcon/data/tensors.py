@@ -1,0 +1,227 @@
+"""From whatever the caller passes as a tensor to a checked source."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..algebra.products import without
+from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_host
+from ..backend.choice import choose
+from ..backend.resources import free_memory
+from ..errors import InputError, TooLargeError
+from ..labels import Axis, LabeledTensor, default_axes
+from ..options import memory_bytes
+from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
+from .base import checked_norm, has_gaps
+from .streamed import read
+
+LOADED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Input:
+    """The caller's tensor before any of it is read."""
+
+    data: Any
+    axes: tuple[Axis, ...]
+
+    @classmethod
+    def of(cls, x: Any, least_modes: int = 3) -> Input:
+        """Check all that the type and shape can tell."""
+        x, axes = (x, None) if type(x) is np.ndarray else _unwrapped(x)
+        if x.dtype.kind == "c":
+            raise InputError("the tensor is complex: pass its real part or its magnitude")
+        if x.dtype.kind not in "biuf":
+            raise InputError(f"the tensor holds {x.dtype} values: pass an array of real numbers")
+        if len(x.shape) < least_modes:
+            raise InputError(
+                f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are"
+                " needed: stack or reshape it into a tensor"
+            )
+        if math.isnan(entries := math.prod(x.shape)):  # Dask gives NaN for unknown lengths
+            raise InputError("the Dask array's shape is unknown: call its compute_chunk_sizes()")
+        if not entries:
+            raise InputError(
+                f"the tensor is empty (shape {tuple(x.shape)}): check the data or slice"
+            )
+        return cls(x, axes or default_axes(len(x.shape)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.data.shape)
+
+    @property
+    def sparse(self) -> bool:
+        return hasattr(self.data, "nnz")
+
+    def backend(self, name: str, work_per_entry: float) -> ModuleType:
+        entries = self.data.nnz if self.sparse else math.prod(self.shape)
+        return choose(name, resident=on_gpu(self.data), work=entries * work_per_entry)
+
+    def array(self, xp: ModuleType, dtype: Any = np.float64) -> Array:
+        """The whole tensor in memory, with NaN where it is masked; no copy if it already is."""
+        if self.sparse:
+            raise InputError(
+                "this call takes dense input: for a sparse tensor use tucker or compress"
+            )
+        if on_gpu(self.data) or type(self.data) is np.ndarray:
+            return move(self.data, xp, dtype)
+        if 8 * math.prod(self.shape) > free_memory():
+            raise TooLargeError(
+                f"this call needs the whole tensor, {8e-6 * math.prod(self.shape):,.0f} MB, in"
+                " memory: use tucker or compress, which stream"
+            )
+        return move(read(self.data, ...), xp, dtype)
+
+    def open(self, xp: ModuleType, memory: int | str | None = None, client: Any = None) -> Tensor:
+        """Load the tensor if it takes at most a quarter of the memory allowed, else stream it."""
+        size = 8 * math.prod(self.shape)
+        allowed = memory_bytes(memory) if memory is not None else int(0.8 * free_memory())
+        if xp is not np:
+            allowed = min(allowed, int(0.8 * free_memory(xp)))
+        loads = size <= LOADED_SHARE * allowed
+        source: Source
+        if self.sparse:
+            source = _sparse_source(self.data, xp, allowed)
+        elif hasattr(self.data, "dask") and (client or _default_client() or not loads):
+            source = DaskSource(self.data, xp, allowed, client)
+        elif loads or on_gpu(self.data):
+            return self.in_memory(xp, allowed)
+        else:
+            source = StreamedSource(self.data, xp, allowed)
+        return Tensor(source, self.axes, self.shape)
+
+    def in_memory(self, xp: ModuleType, allowed: int) -> Tensor:
+        values = self.array(xp)
+        if not (values.flags.c_contiguous or values.flags.f_contiguous):
+            values = xp.ascontiguousarray(values)
+        norm, observed = squared_norm(values), None
+        if has_gaps(values, norm):
+            observed = ~xp.isnan(values)
+            if not bool(observed.any()):
+                raise InputError("every entry is missing: check the data or slice")
+            values = xp.where(observed, values, 0.0)
+            norm = squared_norm(values)
+        source = DenseSource(
+            values,
+            allowed,
+            observed,
+            checked_norm(norm, all_zero=not norm and not bool(values.any())),
+        )
+        return self._without_empty_slices(source)
+
+    def _without_empty_slices(self, source: DenseSource) -> Tensor:
+        kept = {}
+        for mode, axis in enumerate(self.axes):
+            if source.observed is None:
+                break
+            seen = to_host(source.observed.any(axis=tuple(without(range(len(self.shape)), mode))))
+            if not seen.all():
+                gone = np.flatnonzero(~seen)
+                names = [
+                    str(i) if axis.values is None else f"{i} ({axis.values[i]})" for i in gone[:8]
+                ]
+                listed = ", ".join(names) + (f" and {len(gone) - 8} more" if len(gone) > 8 else "")
+                warnings.warn(
+                    f"{axis.name} is wholly missing at index {listed}: left out, with NaN loadings",
+                    stacklevel=5,
+                )
+                kept[mode] = np.flatnonzero(seen)
+                source = source.select(mode, source.xp.asarray(kept[mode]))
+        if source.observed is not None and source.complete:
+            source = DenseSource(source.values, source.memory)
+        return Tensor(source, self.axes, self.shape, kept)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A source and what is needed to give results back in the caller's terms."""
+
+    source: Source
+    axes: tuple[Axis, ...]
+    shape: tuple[int, ...]
+    kept: dict[int, np.ndarray] = field(default_factory=dict)
+    """For each mode that has wholly missing slices, the indices that the source holds."""
+
+    def widen(self, mode: int, rows: Array) -> Array:
+        """Values for the source's indices of a mode, with NaN for the slices left out."""
+        if mode not in self.kept:
+            return rows
+        xp = namespace(rows)
+        full = xp.full((self.shape[mode], *rows.shape[1:]), np.nan)
+        full[xp.asarray(self.kept[mode])] = rows
+        return full
+
+    def require_complete(self, call: str) -> None:
+        if self.kept or not self.source.complete:
+            raise InputError(
+                f"{call} cannot take missing values (NaN): slice them off, or use tucker, parafac"
+                " or study, which can"
+            )
+
+
+def _unwrapped(x: Any) -> tuple[Any, tuple[Axis, ...] | None]:
+    """The array behind any array-like, and its labels if it has them."""
+    if isinstance(x, str | os.PathLike):
+        raise InputError(f"expected a tensor, not a path: pass gpucorcon.load({str(x)!r})")
+    axes = None
+    if isinstance(x, LabeledTensor):
+        x, axes = x.data, x.axes
+    elif hasattr(x, "dims") and hasattr(x, "coords") and hasattr(x, "variable"):
+        axes = tuple(_xarray_axis(x, dim) for dim in x.dims)
+        x = x.data if x.chunks else x.variable.data
+    if hasattr(getattr(x, "_meta", None), "nnz"):  # a Dask array of sparse chunks
+        x = x.compute()
+    if on_gpu(x):
+        x = move(x, choose("cupy"))
+    elif not isinstance(getattr(x, "dtype", None), np.dtype):
+        try:
+            x = (
+                np.ma.asanyarray(x)
+                if isinstance(x, list | tuple) and any(map(np.ma.isMA, x))
+                else np.asarray(x)
+            )
+        except ValueError:
+            raise InputError("the slices differ in shape: give every one the same") from None
+    return x, axes
+
+
+def _xarray_axis(x: Any, dim: Any) -> Axis:
+    if dim not in x.coords:
+        return Axis(str(dim))
+    return Axis(str(dim), x.coords[dim].to_numpy(), str(x.coords[dim].attrs.get("units", "")))
+
+
+def _default_client() -> bool:
+    distributed = sys.modules.get("distributed")
+    try:
+        return distributed is not None and bool(distributed.default_client())
+    except ValueError:
+        return False
+
+
+def _sparse_source(data: Any, xp: ModuleType, allowed: int) -> SparseSource:
+    from scipy.sparse import coo_array
+
+    if getattr(data, "fill_value", 0) != 0:
+        raise InputError(
+            "a sparse tensor's fill value must be 0: pass it dense, with NaN for missing"
+        )
+    coo = data.asformat("coo")
+    coords: Sequence[np.ndarray] = tuple(coo.coords)
+    summed = coo_array((coo.data.astype(np.float64), coords), shape=coo.shape, copy=True)
+    summed.sum_duplicates()
+    if not np.isfinite(summed.data).all():
+        raise InputError("a sparse tensor cannot hold NaN or infinite values: remove those entries")
+    source = SparseSource(summed.coords, summed.data, summed.shape, xp, allowed)
+    checked_norm(source.squared_norm, all_zero=not summed.data.any())
+    return source

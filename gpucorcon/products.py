@@ -1,0 +1,80 @@
+"""Unfolding, folding and the mode product."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import options
+from .algebra.products import without
+from .backend.arrays import Array, namespace
+from .backend.choice import BackendName
+from .backend.contraction import contract_mode
+from .data.tensors import Input
+from .errors import InputError
+
+
+def _as_is(x: Any) -> Array:
+    given = Input.of(x, least_modes=1)
+    return given.array(namespace(given.data), float if np.ma.isMA(given.data) else given.data.dtype)
+
+
+def unfold(x: Any, mode: int) -> Array:
+    """The matrix whose columns are the fibres of ``mode``, earlier modes varying fastest.
+
+    >>> unfold(np.arange(1, 13).reshape((2, 2, 3), order="F"), 0)
+    array([[ 1,  3,  5,  7,  9, 11],
+           [ 2,  4,  6,  8, 10, 12]])
+    """
+    x = _as_is(x)
+    mode = options.mode(mode, x.ndim)
+    return x.transpose(mode, *without(range(x.ndim), mode)[::-1]).reshape(x.shape[mode], -1)
+
+
+def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
+    """The tensor of ``shape`` whose :func:`unfold` along ``mode`` is ``matrix``."""
+    matrix, mode = _as_is(matrix), options.mode(mode, len(shape))
+    expected = (shape[mode], math.prod(without(shape, mode)))
+    if matrix.shape != expected:
+        raise InputError(
+            f"folding mode {mode} into {tuple(shape)} takes a matrix of shape {expected}, not"
+            f" {matrix.shape}"
+        )
+    order = [mode, *without(range(len(shape)), mode)[::-1]]
+    return matrix.reshape([shape[n] for n in order]).transpose(np.argsort(order).tolist())
+
+
+def mode_product(x: Any, matrix: Any, mode: int, *, backend: BackendName = "auto") -> Array:
+    """Multiply every fibre of ``mode`` by ``matrix``, of shape (new length, old length).
+
+    The result is float32 if both operands are, and float64 otherwise.
+
+    >>> x = np.arange(1, 13).reshape((2, 2, 3), order="F")
+    >>> mode_product(x, [[1, 3], [2, 4]], 0)[:, :, 0]
+    array([[ 7., 15.],
+           [10., 22.]])
+    """
+    tensor, factor = operands(Input.of(x, least_modes=1), Input.of(matrix, least_modes=2), backend)
+    return multiply(tensor[None], factor[None], mode)[0]
+
+
+def operands(first: Input, second: Input, backend: str) -> tuple[Array, Array]:
+    """Both on one backend. One product never repays a transfer, so ``auto`` makes none."""
+    xp: ModuleType = (first if namespace(first.data) is not np else second).backend(backend, 0)
+    dtype = np.float32 if first.data.dtype == second.data.dtype == np.float32 else np.float64
+    return first.array(xp, dtype), second.array(xp, dtype)
+
+
+def multiply(tensors: Array, matrices: Array, mode: int) -> Array:
+    """The checked mode product of two stacks."""
+    mode = options.mode(mode, tensors.ndim - 1)
+    if matrices.ndim != 3 or matrices.shape[2] != tensors.shape[mode + 1]:
+        raise InputError(
+            f"mode {mode} has length {tensors.shape[mode + 1]}, so the matrix needs that many"
+            f" columns, but its shape is {matrices.shape[1:]}: transpose it or check the mode"
+        )
+    return contract_mode(tensors, matrices, mode)

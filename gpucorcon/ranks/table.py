@@ -1,0 +1,117 @@
+"""A rank selection's evidence as rows and as text."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any, Literal, get_args
+
+from ..errors import InputError
+from ..labels import Axis, shape_text
+from ..present.text import csv, number, share, table
+from .records import Evidence, SelectionRecord
+
+PlotKind = Literal["scores", "core", "loadings", "samples"]
+PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
+
+CANNOT_FAIL = "* The core has no spare entries, so any converged unconstrained fit scores 100."
+
+COLUMNS = {
+    "explained": "Percent of the observed entries' sum of squares.",
+    "CORCONDIA": "Core consistency: 100 when a free core adds nothing to the model.",
+    "compressed": "Lower to upper quartile of the score, clipped at 0, under random compression.",
+    "gain": "What this rank explains beyond the one before, over what fitting noise would.",
+    "excess": "What a free core explains beyond the model, over what fitting noise would.",
+    "starts": "The share of starts that reached the best fit.",
+    "halves": "Factor match score between fits to two halves of the samples, from 0 to 1.",
+}
+
+
+def rows(selection: SelectionRecord) -> list[dict[str, Any]]:
+    """The rows of :meth:`RankSelection.summary`."""
+    return [
+        {
+            "rank": item.rank,
+            "explained": item.explained,
+            "corcondia": item.corcondia,
+            "cannot_fail": not item.informative,
+            **dict(zip(("q1", "median", "q3"), item.spread, strict=True)),
+            "gain": item.gain,
+            "excess": item.excess,
+            "agreement": item.agreement,
+            "split_half": item.split_half,
+            "converged": item.converged,
+            "degenerate": item.degenerate,
+            "supported": item.supported,
+            "verdict": item.verdict,
+        }
+        for item in selection.evidence
+    ]
+
+
+def as_csv(selection: SelectionRecord) -> str:
+    ranks = rows(selection)
+    return csv(ranks[0], (row.values() for row in ranks))
+
+
+def line(item: Evidence) -> dict[str, str]:
+    """One rank's evidence, formatted for a table."""
+    low, high = number(item.spread[0], 0), number(item.spread[2], 0)
+    flags = {"degenerate": item.degenerate, "not converged": not item.converged}
+    unsaid = [word for word, raised in flags.items() if raised and word not in item.verdict]
+    return {
+        "rank": str(item.rank),
+        "explained": number(item.explained, 3),
+        "CORCONDIA": number(item.corcondia) + (" " if item.informative else "*"),
+        "compressed": low if low == high else f"{low}-{high}",
+        "gain": number(item.gain),
+        "excess": number(item.excess),
+        "starts": share(item.agreement),
+        "halves": number(item.split_half, 2),
+        "verdict": item.verdict + (f" ({', '.join(unsaid)})" if unsaid else ""),
+    }
+
+
+def answer(selection: SelectionRecord) -> str:
+    if selection.rank == 0:
+        return "No trilinear structure"
+    return f"{selection.rank} component{'s' * (selection.rank > 1)}"
+
+
+def text(selection: SelectionRecord) -> str:
+    """The table, the answer with its reason, and the cautions."""
+    heading = f"PARAFAC models of a {shape_text(selection.shape)} tensor"
+    if "seed" in selection.settings:
+        heading += f", seed {selection.settings['seed']}"
+    lines = [line(item) for item in selection.evidence]
+    for entry, item in zip(lines, selection.evidence, strict=True):
+        if item.rank == selection.rank:
+            entry["rank"] = f"> {item.rank}"
+    body = table(lines, left=("verdict",))
+    if not all(item.informative for item in selection.evidence):
+        body += f"\n{CANNOT_FAIL}"
+    sentences = [f"Answer: {answer(selection).lower()}.", selection.reason]
+    sentences += [f"Caution: {caution}" for caution in selection.cautions]
+    ending = "\n".join(textwrap.fill(s, 100, subsequent_indent="  ") for s in sentences)
+    return f"{heading}\n\n{body}\n\n{ending}"
+
+
+def plots(selection: SelectionRecord) -> tuple[PlotKind, ...]:
+    """The kinds of plot that this selection has something for."""
+    if selection.rank == 0:
+        return ("scores",)
+    return tuple(kind for kind in PLOTS if kind != "samples" or selection.leverage is not None)
+
+
+def at_rank(selection: SelectionRecord, rank: int | None = None) -> Evidence:
+    """The evidence, with its model, at ``rank`` or else at the recommended rank."""
+    if rank is None and selection.rank == 0:
+        raise InputError("there is no model, because the tensor shows no trilinear structure")
+    for item in selection.evidence:
+        if item.rank == (selection.rank if rank is None else rank):
+            return item
+    raise InputError(f"rank {rank!r} was not fitted; choose 1 to {len(selection.evidence)}")
+
+
+def labels(axis: Axis, size: int) -> list[str]:
+    """A name for each index of a mode: its label, or else the index itself."""
+    return [str(value) for value in (range(size) if axis.values is None else axis.values)]

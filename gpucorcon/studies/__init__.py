@@ -1,0 +1,1 @@
+"""The compression study: the score's distribution when the tensor is compressed at random."""

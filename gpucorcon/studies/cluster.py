@@ -1,0 +1,90 @@
+"""Spreading a study's batches over the workers of a Dask client."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Generator, Iterator, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..backend.arrays import move
+from ..backend.choice import choose
+from ..data import DaskSource
+from .sampling import Batch, Sampler, Samples, Scoring, score
+
+
+def stream_backend(client: Any, backend: str, work: float) -> tuple[str, str]:
+    """Whose generator draws, and what workers compute with.
+
+    Workers with and without a GPU must draw alike, so CuPy draws only if all have one.
+    """
+    found = set(client.run(_backend_name, backend, work).values())
+    return (
+        ("cupy", "cupy") if found == {"cupy"} else ("numpy", "auto" if "cupy" in found else "numpy")
+    )
+
+
+def _backend_name(backend: str, work: float) -> str:
+    return choose(backend, work=work).__name__
+
+
+def outcomes(
+    client: Any, sampler: Sampler, batches: Sequence[Batch], backend: str
+) -> Generator[tuple[Batch, np.ndarray]]:
+    """Each batch with its outcome, as they finish."""
+    from distributed import as_completed
+
+    running: dict[Any, Batch] = {}
+    try:
+        if isinstance(sampler.source, DaskSource):
+            # Chunks are compressed where they live; workers fit one pass while the next is read.
+            for batch in batches:
+                previous = list(running)
+                samples = _moved(sampler.compress(batch), np)
+                parts = _split(batch, samples, sum(client.nthreads().values()))
+                for part, some in parts:
+                    running[
+                        _submit(client, _score, some, sampler.settings(batch.scheme), backend)
+                    ] = part
+                yield from ((running.pop(future), future.result()) for future in previous)
+        else:
+            # A task rather than scattered data, so that the scheduler can restore a lost copy.
+            job = _submit(client, Sampler.on, sampler.on(np), np)
+            running = {_submit(client, _run, job, batch, backend): batch for batch in batches}
+        for future in as_completed(list(running), loop=client.loop):
+            yield running.pop(future), future.result()
+    finally:
+        client.cancel(list(running))
+
+
+def _submit(client: Any, function: Any, *arguments: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(function, *arguments, pure=False)
+
+
+def _split(batch: Batch, samples: Samples, parts: int) -> Iterator[tuple[Batch, Samples]]:
+    size = -(-len(samples.tensors) // parts)
+    for at in range(0, len(samples.tensors), size):
+        some = slice(at, at + size)
+        part = Batch(batch.scheme, batch.start + at, min(batch.start + at + size, batch.stop))
+        yield (
+            part,
+            Samples(samples.tensors[some], [[rows[some] for rows in p] for p in samples.pilots]),
+        )
+
+
+def _moved(samples: Samples, xp: ModuleType) -> Samples:
+    return Samples(
+        move(samples.tensors, xp), [[move(rows, xp) for rows in p] for p in samples.pilots]
+    )
+
+
+def _run(sampler: Sampler, batch: Batch, backend: str) -> np.ndarray:
+    return sampler.on(choose(backend)).run(batch)
+
+
+def _score(samples: Samples, how: Scoring, backend: str) -> np.ndarray:
+    return score(_moved(samples, choose(backend)), how)

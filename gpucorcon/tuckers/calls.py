@@ -1,0 +1,84 @@
+"""The calls that fit Tucker models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import options, tuckers
+from ..backend.arrays import squared_norm, transpose
+from ..backend.choice import BackendName
+from ..backend.resources import free_memory
+from ..data import DenseSource
+from ..data.tensors import Input, Tensor
+from ..options import Rng
+from .model import TuckerModel
+
+
+def hosvd(
+    x: Any, ranks: int | Sequence[int] | None = None, *, backend: BackendName = "auto"
+) -> TuckerModel:
+    """The higher-order SVD: each factor holds the leading singular vectors of one unfolding.
+
+    Without ``ranks`` nothing is truncated.
+
+    >>> import numpy as np
+    >>> model = hosvd(np.arange(1, 13).reshape((2, 2, 3), order="F"))
+    >>> round(abs(float(model.core[0, 0, 0])), 6)
+    25.436122
+    """
+    given = Input.of(x, least_modes=2)
+    ranks = options.tucker_ranks(given.shape if ranks is None else ranks, given.shape)
+    xp = given.backend(backend, sum(given.shape))
+    tensor = given.in_memory(xp, free_memory(xp))
+    tensor.require_complete("hosvd")
+    assert isinstance(tensor.source, DenseSource)
+    return _tucker_model(tensor, tuckers.hosvd(tensor.source, ranks))
+
+
+def tucker(
+    x: Any,
+    ranks: int | Sequence[int],
+    *,
+    tol: float = tuckers.TOL,
+    max_iter: int = tuckers.MAX_ITER,
+    rng: Rng = 0,
+    backend: BackendName = "auto",
+    memory: int | str | None = None,
+    client: Any = None,
+) -> TuckerModel:
+    """The least-squares Tucker model, by higher-order orthogonal iteration (HOOI).
+
+    It starts from the truncated HOSVD or, where that would be slow, from a random sketch that
+    ``rng`` seeds. NaN and masked entries are missing.
+
+    >>> from gpucorcon.datasets import fluorescence
+    >>> core, factors = tucker(fluorescence(), (3, 3, 3))
+    >>> core.shape
+    (3, 3, 3)
+    """
+    given = Input.of(x, least_modes=2)
+    options.tucker_ranks(ranks, given.shape)
+    limits = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
+    tensor = given.open(given.backend(backend, sum(given.shape)), memory, client)
+    source, seed = tensor.source, options.seed_of(rng)
+    ranks = options.tucker_ranks(ranks, source.shape)
+    return _tucker_model(tensor, tuckers.least_squares(source, ranks, seed, *limits))
+
+
+def _tucker_model(tensor: Tensor, model: tuckers.Tucker) -> TuckerModel:
+    source, total = tensor.source, tensor.source.squared_norm
+    squares = max(0.0, total - squared_norm(model.core))
+    if isinstance(source, DenseSource) and (squares < 1e-8 * total or not source.complete):
+        error = model.expanded()[0] - source.values  # the difference of norms would be rounding
+        squares = squared_norm(error if source.observed is None else error * source.observed)
+    return TuckerModel(
+        core=source.xp.ascontiguousarray(model.core[0]),
+        factors=[tensor.widen(n, transpose(basis)[0]) for n, basis in enumerate(model.bases)],
+        residual=math.sqrt(squares),
+        relative_error=math.sqrt(squares / total),
+        converged=model.converged,
+        iterations=model.iterations,
+        axes=tensor.axes,
+    )

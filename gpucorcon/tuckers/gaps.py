@@ -1,0 +1,49 @@
+"""Tucker models of the observed entries of a tensor with gaps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..backend.arrays import squared_norm
+from ..backend.linalg import EPS
+from ..data import DenseSource
+from .iteration import MAX_ITER, TOL, Tucker, hooi, sequential_hosvd
+from .sketches import leading, widened
+
+
+def through_gaps(source: DenseSource, rank: int, seed: int, key: tuple[int, ...]) -> Tucker:
+    """A quick model a little wider than ``rank``. It is good for scattered gaps, not for blocks."""
+    ranks = [min(rank, length) for length in source.shape]
+    first = leading(source.filled(source.mean), ranks, seed, key)
+    return leading(source.filled(first.expanded()[0]), widened(source, ranks), seed, key)
+
+
+def with_gaps(
+    source: DenseSource, ranks: Sequence[int | None], tol: float = TOL, max_iter: int = MAX_ITER
+) -> Tucker:
+    """The Tucker model of the observed entries.
+
+    Expectation-maximisation with momentum. The ranks grow one at a time at first, so that the
+    arbitrary first filling is gone before there are enough components to describe it.
+    """
+    estimate = source.mean
+    top = max(r or 1 for r in ranks)
+    for width in [*range(1, min(top, 12)), top]:
+        model = sequential_hosvd(source.filled(estimate), [r and min(r, width) for r in ranks])
+        for _ in range(3):
+            model = hooi(source.filled(estimate), model.bases, tol=0, sweeps=1)
+            estimate = model.expanded()[0]
+
+    loss, run, ahead = squared_norm((estimate - source.values) * source.observed), 0, estimate
+    for iteration in range(1, max_iter + 1):
+        trial = hooi(source.filled(ahead), model.bases, tol=0, sweeps=1)
+        values = trial.expanded()[0]
+        gain = loss - squared_norm((values - source.values) * source.observed)
+        small = gain <= tol * loss + 16 * EPS**1.5 * source.squared_norm
+        if small and run == 0:
+            return model._replace(converged=True, iterations=iteration)
+        run = 0 if small else run + 1
+        ahead = values + run / (run + 3) * (values - estimate) if gain > 0 else estimate
+        if gain > 0:
+            model, estimate, loss = trial, values, loss - gain
+    return model._replace(converged=False, iterations=max_iter)

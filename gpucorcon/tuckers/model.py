@@ -1,0 +1,52 @@
+"""The Tucker model that users get back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..backend.arrays import Array
+from ..backend.contraction import contract
+from ..labels import Axis
+from ..pair import Pair
+
+
+@dataclass(frozen=True, eq=False)
+class TuckerModel(Pair):
+    """A Tucker model with orthonormal factors. Unpacks as ``(core, factors)``."""
+
+    core: Array = field(repr=False)
+    factors: list[Array] = field(repr=False)
+    residual: float
+    """Frobenius norm of the error over the observed entries, in the data's units."""
+    relative_error: float
+    """``residual`` as a fraction of the data's norm."""
+    converged: bool
+    iterations: int
+    axes: tuple[Axis, ...] = field(repr=False)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.core, self.factors))
+
+    @property
+    def explained(self) -> float:
+        """Percent of the observed entries' sum of squares."""
+        return 100 * (1 - self.relative_error**2)
+
+    @property
+    def compression(self) -> float:
+        """Percent of the tensor's entries saved by storing the core and factors instead."""
+        stored = self.core.size + sum(factor.size for factor in self.factors)
+        return 100 * (1 - stored / math.prod(len(factor) for factor in self.factors))
+
+    def reconstruct(self) -> Array:
+        """The tensor that the model describes."""
+        return contract(self.core[None], [factor[None] for factor in self.factors])[0]
+
+    def eigenmodes(self, mode: int = -1) -> Array:
+        """The core expanded in all modes but ``mode``: for an RGB image, its eigenimages."""
+        kept = range(len(self.factors))[mode]
+        matrices = [None if n == kept else factor[None] for n, factor in enumerate(self.factors)]
+        return contract(self.core[None], matrices)[0]

@@ -1,1 +1,0 @@
-"""The two workflows: the compression study and rank selection."""
