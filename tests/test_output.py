@@ -1,0 +1,56 @@
+"""A set of files is replaced whole or not at all."""
+
+import errno
+import itertools
+import os
+
+import pytest
+
+from gpucorcon import InputError
+from gpucorcon.present import output
+
+
+def held(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space"), KeyboardInterrupt()])
+@pytest.mark.parametrize(
+    ("call", "step"), [*(("fsync", n) for n in range(3)), *(("replace", n) for n in range(6))]
+)
+def test_a_fault_at_any_step_leaves_the_old_set(tmp_path, monkeypatch, call, step, fault):
+    old = dict.fromkeys(("a", "b", "stale"), "old")
+    output.write_all({tmp_path / name: text for name, text in old.items()}, False)
+    real, count = getattr(os, call), itertools.count()
+
+    def failing(*args):
+        assert len({text for name, text in held(tmp_path).items() if name[0] != "."}) < 2
+        if next(count) == step:
+            raise fault
+        return real(*args)
+
+    monkeypatch.setattr(os, call, failing)
+    new = {tmp_path / name: "new" for name in "abc"} | {tmp_path / "stale": None}
+    with pytest.raises(InputError if isinstance(fault, OSError) else KeyboardInterrupt):
+        output.write_all(new, True)
+    assert held(tmp_path) == old
+    assert output.write_all(new, True) == [tmp_path / name for name in "abc"]
+    assert held(tmp_path) == dict.fromkeys("abc", "new")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o666])
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_permissions_are_kept(tmp_path, mode, names):
+    output.write(tmp_path / "a", "old", False).chmod(mode)
+    output.write_all({tmp_path / name: "new" for name in names}, True)
+    assert (tmp_path / "a").stat().st_mode & 0o777 == mode
+    assert held(tmp_path) == dict.fromkeys(names, "new")
+
+
+def test_nothing_goes_unasked_and_a_link_keeps_its_file(tmp_path):
+    (tmp_path / "file").write_text("mine")
+    (tmp_path / "link").symlink_to(tmp_path / "file")
+    with pytest.raises(InputError, match="link exists"):
+        output.write_all({tmp_path / "new": "new", tmp_path / "link": None}, False)
+    output.write_all({tmp_path / "link": None}, True)
+    assert held(tmp_path) == {"file": "mine"}
