@@ -14,7 +14,8 @@ from .algebra.stacks import DenseStack, lead_first
 from .backend import linalg
 from .backend.arrays import Array, namespace
 from .backend.choice import BackendName
-from .backend.resources import batch_size, cores, parallel_map
+from .backend.resources import batch_size, cores
+from .backend.workers import parallel_map
 from .cp import components, consistency, solver, stack_fits
 from .cp.calls import model_loadings, require_finite
 from .cp.consistency import Denominator

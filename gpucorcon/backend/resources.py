@@ -1,12 +1,11 @@
-"""How many cores and how much memory a job may use, and running tasks within them."""
+"""How many cores and how much memory a job may use."""
 
 from __future__ import annotations
 
 import functools
 import sys
 import time
-import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -14,7 +13,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 CACHE_BYTES = 2**20
 """Working set for steps that read their data a few times in a row: one core's L2 cache."""
@@ -24,7 +22,8 @@ BATCH_BYTES = 24 * 2**20
 
 
 @functools.cache
-def _blas() -> Any:
+def blas() -> Any:
+    """threadpoolctl's handle on the BLAS libraries in this process."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -43,7 +42,7 @@ def cores() -> int:
 
     BLAS's thread count reflects ``OMP_NUM_THREADS`` and threadpoolctl; joblib knows containers.
     """
-    allowed = min((pool["num_threads"] for pool in _blas().info()), default=sys.maxsize)
+    allowed = min((pool["num_threads"] for pool in blas().info()), default=sys.maxsize)
     if allowed == 1:
         return 1
     from joblib import cpu_count
@@ -94,26 +93,3 @@ def in_batches(work: Callable[[slice], T], count: int, size: int) -> list[T]:
                 raise
             size //= 2
     return done
-
-
-def parallel_map(
-    work: Callable[[T], U], tasks: Iterable[T], workers: int, *, processes: bool = False
-) -> Generator[U]:
-    """``map`` on several workers, each with a single-threaded BLAS.
-
-    Threads share the interpreter's lock, which small array operations hold a third of the time.
-    Processes do not, but take a moment to start, once, and need ``work`` to be picklable.
-    """
-    if workers == 1:
-        yield from map(work, tasks)
-        return
-    from joblib import Parallel, delayed, parallel_config
-
-    pool = (
-        {"backend": "loky", "inner_max_num_threads": 1} if processes else {"backend": "threading"}
-    )
-    with parallel_config(**pool):
-        run = Parallel(workers, return_as="generator", batch_size=1)
-    with _blas().limit(limits=1), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*tasks", module="joblib")  # left undone by Ctrl-C
-        yield from run(delayed(work)(task) for task in tasks)

@@ -11,10 +11,10 @@ import numpy as np
 from ..algebra.products import without
 from ..backend.arrays import Array, to_host
 from ..cp import components, consistency
-from ..cp.stack_fits import QUICK
 from ..cp.starts import fit_from, random_starts
 from ..data import DenseSource
 from ..studies.compression import SHORT_MODE, Scheme
+from ..studies.fitting import QUICK
 from ..studies.sampling import Batch, Sampler
 from ..tuckers import in_bases
 from .evidence import Scan

@@ -15,10 +15,10 @@ from ..algebra.stacks import DenseStack, lead_first
 from ..backend.arrays import Array, move, namespace, to_host, transpose
 from ..backend.contraction import contract, matmul, plan
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
-from ..cp import components, consistency, solver, stack_fits
-from ..cp.stack_fits import THOROUGH, Effort
+from ..cp import components, consistency, solver
 from ..data import DenseSource, Source
-from .compression import RANDOM_METHODS, Scheme
+from .compression import RANDOM_METHODS, Rows, Scheme
+from .fitting import QUICK, THOROUGH, Effort, from_pilot
 
 
 class Batch(NamedTuple):
@@ -127,6 +127,14 @@ class Sampler:
         return Scoring(scheme, self.denominator, self.effort)
 
 
+def quick_scores(
+    source: Source, loadings: Sequence[Array], rows: Rows, seed: int, denominator: str, count: int
+) -> np.ndarray:
+    """Raw scores of ``count`` orthonormal compressions of a small tensor, roughly fitted."""
+    scheme = Scheme(source.shape, rows, "orthonormal", seed, "numpy")
+    return Sampler(source, [loadings], denominator, QUICK).run(Batch(scheme, 0, count))[0, 0]
+
+
 class Scoring(NamedTuple):
     """What :func:`score` needs besides the samples; it holds no data."""
 
@@ -142,7 +150,7 @@ def score(samples: Samples, how: Scoring) -> np.ndarray:
     judged = samples.tensors if samples.judged is None else samples.judged
     outcome = xp.empty((3, len(samples.pilots), len(samples.tensors)))
     for index, pilot in enumerate(samples.pilots):
-        fits = stack_fits.from_pilot(stack, pilot, scheme.seed, how.effort)
+        fits = from_pilot(stack, pilot, scheme.seed, how.effort)
         # A mode that compression shortened keeps the plain target, however short it already was.
         short = consistency.short_modes(scheme.original, pilot[0].shape[1])
         projected = [

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.resources import batch_size, cores, parallel_map
+from ..backend.resources import batch_size, cores
+from ..backend.workers import parallel_map
 from ..data import DenseSource
 from . import cluster
 from .compression import RANDOM_METHODS, Scheme
