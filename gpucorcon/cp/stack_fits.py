@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..algebra.stacks import DenseStack
-from ..backend.arrays import Array, namespace
+from ..backend.arrays import namespace
 from ..backend.random import starting_values
 from . import solver
 from .solver import Fits
