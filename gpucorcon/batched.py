@@ -17,8 +17,8 @@ from .backend.choice import BackendName
 from .backend.resources import batch_size, cores
 from .backend.workers import parallel_map
 from .cp import components, consistency, solver, stack_fits
-from .cp.calls import model_loadings, require_finite
 from .cp.consistency import Denominator
+from .cp.given import model_loadings, require_finite
 from .cp.parafac import MAX_ITER, TOL
 from .data.tensors import Input
 from .errors import InputError

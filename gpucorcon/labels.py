@@ -41,6 +41,20 @@ def shape_text(shape: Sequence[int], times: str = "x") -> str:
     return times.join(map(str, shape))
 
 
+def unmasked(data: Any) -> np.ndarray:
+    """Any array in memory, with NaN where it is masked. A plain one is not copied."""
+    if hasattr(data, "dask"):
+        data = data.compute()  # NumPy's own conversion would drop the chunks' masks
+    elif hasattr(data, "toarray"):
+        data = data.toarray()
+    elif hasattr(data, "dtype") and not hasattr(data, "__array__"):
+        data = data[...]
+    block = np.asanyarray(data)
+    if np.ma.is_masked(block) and block.dtype.kind in "biufc":
+        block = np.ma.filled(block if block.dtype.kind in "fc" else block.astype(float), np.nan)
+    return np.asarray(block)
+
+
 @functools.cache
 def default_axes(ndim: int) -> tuple[Axis, ...]:
     """Axes for a tensor that has no labels."""
@@ -74,8 +88,7 @@ class LabeledTensor:
         return len(self.shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        dense = self.data.toarray() if hasattr(self.data, "toarray") else self.data
-        return np.array(dense, dtype=dtype, copy=copy)
+        return np.array(unmasked(self.data), dtype=dtype, copy=copy)
 
     def __getitem__(self, key: Any) -> LabeledTensor:
         index = _expand(key, self.shape)
@@ -140,7 +153,7 @@ class LazyArray:
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
         spans, withins = zip(*map(_span, self.picks), strict=True)
-        block = np.asarray(self.store[spans])
+        block = unmasked(self.store[spans])
         for mode in reversed(range(len(withins))):
             block = block[(slice(None),) * mode + (withins[mode], ...)]
         return block

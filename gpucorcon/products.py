@@ -20,7 +20,9 @@ from .errors import InputError
 
 def _as_is(x: Any) -> Array:
     given = Input.of(x, least_modes=1)
-    return given.array(namespace(given.data), float if np.ma.isMA(given.data) else given.data.dtype)
+    xp, dtype = namespace(given.data), given.data.dtype
+    may_have_mask = np.ma.isMA(given.data) or not isinstance(given.data, xp.ndarray)
+    return given.array(xp, float if may_have_mask and dtype.kind != "f" else dtype)
 
 
 def unfold(x: Any, mode: int) -> Array:

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from .. import options
-from ..backend.arrays import Array, move, transpose
 from ..backend.choice import BackendName
 from ..data.tensors import Input
-from ..errors import InputError
 from ..options import Nonnegative, Rng
 from . import consistency
 from .consistency import Denominator
+from .given import model_loadings, require_finite
 from .model import CPModel
 from .plan import Plan
 from .problem import Problem
@@ -87,31 +81,3 @@ def corcondia(
         loadings[mode] = loadings[mode][..., xp.asarray(kept)]
     require_finite(loadings)
     return consistency.diagnose(tensor.source, loadings, denominator).score
-
-
-def model_loadings(
-    model: Any, shape: Sequence[int], xp: ModuleType, batch: tuple[int, ...] = ()
-) -> list[Array]:
-    """A caller's ``(weights, factors)`` as loadings, with the weights in the first mode."""
-    try:
-        weights, factors = model
-        factors = [Input.of(factor, least_modes=2).array(xp) for factor in factors]
-    except (TypeError, ValueError):
-        raise InputError(
-            "the model must be a pair (weights, list of real factor matrices); weights may be None"
-        ) from None
-    rank = factors[0].shape[-1] if factors else 0
-    found, expected = [f.shape for f in factors], [(*batch, length, rank) for length in shape]
-    if found != expected:
-        raise InputError(f"the factors have shapes {found}, but this tensor needs {expected}")
-    if weights is not None:
-        weights = move(weights, xp, np.float64)
-        if weights.shape != (*batch, rank):
-            raise InputError(f"the weights need shape {(*batch, rank)}, not {weights.shape}")
-        factors[0] = factors[0] * weights[..., None, :]
-    return [transpose(factor) for factor in factors]
-
-
-def require_finite(arrays: Sequence[Array]) -> None:
-    if not all(math.isfinite(float(abs(array).max())) for array in arrays):
-        raise InputError("the model holds NaN or infinite values: fit it again")

@@ -16,6 +16,7 @@ import numpy as np
 from ..backend.arrays import Array, move, squared_norm, to_host
 from ..backend.transfer import prefetched
 from ..errors import InputError
+from ..labels import unmasked
 from .base import Source, checked_norm, has_gaps
 from .dense import DenseSource
 
@@ -109,9 +110,7 @@ def _add(totals: list[Array], terms: Terms) -> list[Array]:
 
 def read(data: Any, window: Any) -> np.ndarray:
     """Part of any sliceable array as float64, with NaN where it is masked."""
-    return np.asarray(
-        np.ma.filled(np.asanyarray(data[window]).astype(np.float64, copy=False), np.nan)
-    )
+    return unmasked(data[window]).astype(np.float64, copy=False)
 
 
 class _Remap(tuple[Any, ...]):

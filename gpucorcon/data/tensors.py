@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -18,11 +17,12 @@ from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_ho
 from ..backend.choice import choose
 from ..backend.resources import free_memory
 from ..errors import InputError, TooLargeError
-from ..labels import Axis, LabeledTensor, default_axes
+from ..labels import Axis, default_axes
 from ..options import memory_bytes
 from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
 from .base import checked_norm, has_gaps
 from .streamed import read
+from .unwrap import unwrap
 
 LOADED_SHARE = 0.25
 
@@ -37,7 +37,7 @@ class Input:
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
         """Check all that the type and shape can tell."""
-        x, axes = (x, None) if type(x) is np.ndarray else _unwrapped(x)
+        x, axes = (x, None) if type(x) is np.ndarray else unwrap(x)
         if x.dtype.kind == "c":
             raise InputError("the tensor is complex: pass its real part or its magnitude")
         if x.dtype.kind not in "biuf":
@@ -167,38 +167,6 @@ class Tensor:
                 f"{call} cannot take missing values (NaN): slice them off, or use tucker, parafac"
                 " or study, which can"
             )
-
-
-def _unwrapped(x: Any) -> tuple[Any, tuple[Axis, ...] | None]:
-    """The array behind any array-like, and its labels if it has them."""
-    if isinstance(x, str | os.PathLike):
-        raise InputError(f"expected a tensor, not a path: pass gpucorcon.load({str(x)!r})")
-    axes = None
-    if isinstance(x, LabeledTensor):
-        x, axes = x.data, x.axes
-    elif hasattr(x, "dims") and hasattr(x, "coords") and hasattr(x, "variable"):
-        axes = tuple(_xarray_axis(x, dim) for dim in x.dims)
-        x = x.data if x.chunks else x.variable.data
-    if hasattr(getattr(x, "_meta", None), "nnz"):  # a Dask array of sparse chunks
-        x = x.compute()
-    if on_gpu(x):
-        x = move(x, choose("cupy"))
-    elif not isinstance(getattr(x, "dtype", None), np.dtype):
-        try:
-            x = (
-                np.ma.asanyarray(x)
-                if isinstance(x, list | tuple) and any(map(np.ma.isMA, x))
-                else np.asarray(x)
-            )
-        except ValueError:
-            raise InputError("the slices differ in shape: give every one the same") from None
-    return x, axes
-
-
-def _xarray_axis(x: Any, dim: Any) -> Axis:
-    if dim not in x.coords:
-        return Axis(str(dim))
-    return Axis(str(dim), x.coords[dim].to_numpy(), str(x.coords[dim].attrs.get("units", "")))
 
 
 def _default_client() -> bool:
