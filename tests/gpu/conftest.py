@@ -13,6 +13,8 @@ class Device:
     def __init__(self, xp):
         self.xp = xp
         self.control = getattr(xp, "control", None)
+        if self.control:
+            self.control.emulated = True
 
     def upload(self, value):
         if isinstance(value, list):

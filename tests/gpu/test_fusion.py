@@ -69,7 +69,7 @@ def test_compress_fit_and_score_without_returning_to_the_host(device, rng):
 
     found = study(*map(device.upload, (x, draws, model)))
     if device.control:
-        assert device.control.transfers == 0
+        assert device.control.waits == 0
         assert device.control.launches == [*["orthonormalize"] * 2, "gauss_newton_fits", "scores"]
     assert_allclose(to_host(found), study(x, draws, model), rtol=0, atol=1e-6)
 

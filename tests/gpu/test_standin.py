@@ -82,9 +82,9 @@ def test_a_singular_matrix_raises_nothing_and_spares_the_others(xp):
 def test_transfers_to_the_host_are_counted(standin):
     a = standin.arange(4.0) ** 2
     total = a.sum()
-    assert standin.control.transfers == 0
+    assert standin.control.waits == 0
     float(total), bool(total), standin.asnumpy(a), a.tolist(), standin.flatnonzero(a), a[a > 0]
-    assert standin.control.transfers == 6
+    assert standin.control.waits == 6
 
 
 def test_only_new_arrays_run_out_of_memory(standin):

@@ -1,7 +1,8 @@
 """A strict stand-in for CuPy, backed by NumPy, for testing the GPU path without a GPU.
 
 It refuses what CuPy refuses: host arrays as operands, implicit conversion to NumPy, and names or
-arguments that the installed CuPy lacks. It shows nothing about speed, streams or rounding.
+arguments that the installed CuPy lacks, and arrays of a device other than the current one. It counts
+calls, waits, copies and temporaries. It shows nothing about time, streams or rounding.
 """
 
 import contextlib
@@ -10,8 +11,8 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from . import linalg, surface
-from .array import call, ndarray, unwrap, wrap
+from . import costs, cublas, linalg, surface
+from .array import Device, call, ndarray, unwrap, wrap
 from .raw import RawModule
 from .state import OutOfMemoryError, control
 
@@ -46,9 +47,13 @@ def _function(path, function):
 def _upload(path):
     def upload(a, *args, **kwargs):
         surface.check_call(path, (a, *args), kwargs)
-        kwargs.pop("blocking", None)
+        blocking = kwargs.pop("blocking", False)
+        if isinstance(a, ndarray) and a.device.id != control.device:
+            control.called["peer copy"] += 1
+            a = wrap(np.array(unwrap(a)), keep_order=True)
         if not isinstance(a, ndarray):  # the device never shares the host's memory
             host = np.array(unwrap(a, host_allowed=True))
+            costs.upload(host, blocking)
             a = wrap(host.astype(host.dtype.newbyteorder("="), copy=False), keep_order=True)
         return call(path, getattr(np, path), (a, *args), kwargs)
 
@@ -63,7 +68,7 @@ def from_dlpack(array, *, device=None, copy=None):
     if array.__dlpack_device__()[0] not in (2, 13):
         raise TypeError("CPU arrays cannot be directly imported to CuPy. Use `cupy.array` instead.")
     memory = np.from_dlpack(array)
-    return wrap(memory, sources=[memory])
+    return wrap(memory, sources=[memory], device=array.__dlpack_device__()[1])
 
 
 class RandomState:
@@ -72,9 +77,11 @@ class RandomState:
             raise ValueError(f"cuRAND has no generator {method}")
         if seed is not None and not 0 <= seed < 2**64:
             raise ValueError("Seed must be an integer between 0 and 2**64 - 1")
+        control.called["RandomState"] += 1
         self._generator = np.random.default_rng(seed)
 
     def standard_normal(self, size=None, dtype=float):
+        control.called["standard_normal"] += 1
         return wrap(np.asarray(self._generator.standard_normal(size, dtype)))
 
 
@@ -83,15 +90,15 @@ class Stream(contextlib.nullcontext):
         super().__init__(self)
 
     def synchronize(self):
-        """All work is already done."""
+        control.waits += 1
 
 
 def _properties(device):
     return {
         "name": b"stand-in",
-        "major": 9,
-        "minor": 0,
-        "multiProcessorCount": 4,
+        "major": control.capability[0],
+        "minor": control.capability[1],
+        "multiProcessorCount": control.processors,
         "totalGlobalMem": control.free_bytes,
         "sharedMemPerBlock": 48 * 1024,
         "sharedMemPerBlockOptin": control.shared_bytes,
@@ -104,11 +111,11 @@ def create():
     """A new module to install as ``cupy``, with ``control`` back at its defaults."""
     control.reset()
     runtime = SimpleNamespace(
-        getDevice=lambda: 0,
-        getDeviceCount=lambda: 1,
+        getDevice=lambda: control.device,
+        getDeviceCount=lambda: control.devices,
         getDeviceProperties=_properties,
         memGetInfo=lambda: (control.free_bytes, control.free_bytes),
-        deviceSynchronize=lambda: None,
+        deviceSynchronize=Device().synchronize,
     )
     pool = SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
     replaced = {n: _function(f"linalg.{n}", getattr(linalg, n)) for n in linalg.REPLACED}
@@ -129,6 +136,10 @@ def create():
         random=SimpleNamespace(RandomState=RandomState),
         cuda=SimpleNamespace(
             runtime=runtime,
+            cublas=cublas,
+            get_cublas_handle=lambda: control.device,
+            set_allocator=lambda allocator: None,
+            Device=Device,
             Stream=Stream,
             get_current_stream=Stream,
             memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),

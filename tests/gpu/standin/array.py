@@ -5,14 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from . import surface
+from . import costs, surface
 from .state import control
 
 # Where CuPy takes a host array or list: the first argument, or the one at this position.
 _HOST_ARGUMENT = {"array": 0, "asarray": 0, "asanyarray": 0, "take": 1, "ndim": 0, "shape": 0}
-# Results whose size the host must read from the device.
-_SYNCHRONISING = {"nonzero", "flatnonzero", "argwhere", "unique", "compress", "bincount"}
-_DOWNLOADS = {"item", "tolist", "tobytes"}
 # The only new arrays that are not in C order.
 _KEEP_ORDER = {"array", "asarray", "asanyarray", "asfortranarray", "astype", "copy"}
 _MAKE = {"empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like", "full_like"}
@@ -34,22 +31,44 @@ def unwrap(value, host_allowed=False):
     return value
 
 
-def wrap(value, keep_order=False, sources=()):
+def _arrays(value):
+    if isinstance(value, ndarray):
+        yield value
+    elif type(value) in (list, tuple):
+        for item in value:
+            yield from _arrays(item)
+
+
+def require_current(operands):
+    """Refuse arrays of another device, as CuPy does between cards without peer access."""
+    for array in _arrays(operands):
+        if array._device != control.device:
+            raise ValueError(
+                f"The device where the array resides ({array._device}) is different from the"
+                f" current device ({control.device})."
+            )
+
+
+def _is_view(value, sources):
+    arrays = (source for source in sources if isinstance(source, np.ndarray))
+    return isinstance(value, np.ndarray) and any(np.may_share_memory(value, a) for a in arrays)
+
+
+def wrap(value, keep_order=False, sources=(), device=None):
     """A result as device arrays, scalars included. One that is none of ``sources`` is new."""
     if isinstance(value, tuple | list):
         kind = list if isinstance(value, list) else tuple
-        return kind(wrap(item, keep_order, sources) for item in value)
+        return kind(wrap(item, keep_order, sources, device) for item in value)
     if not isinstance(value, np.ndarray | np.generic):
         return value
     value = np.asarray(value)
     if value.dtype.kind not in "biufc":
         raise ValueError(f"Unsupported dtype {value.dtype}")
-    arrays = (source for source in sources if isinstance(source, np.ndarray))
-    if not any(np.may_share_memory(value, source) for source in arrays):
+    if not _is_view(value, sources):
         control.allocate(value.nbytes)
         value = value if keep_order else np.asarray(value, order="C")
     result = object.__new__(ndarray)
-    result._memory = value
+    result._memory, result._device = value, control.device if device is None else device
     return result
 
 
@@ -64,8 +83,10 @@ def call(path, function, args, kwargs):
     plain = [unwrap(a, _HOST_ARGUMENT.get(name) == n) for n, a in enumerate(args)]
     with np.errstate(all="ignore"):  # a GPU raises no floating-point warnings
         result = function(*plain, **{key: unwrap(value) for key, value in kwargs.items()})
-    if name in _SYNCHRONISING | _DOWNLOADS or (name == "where" and len(args) == 1):
-        control.transfers += 1
+    view = "out" not in kwargs and _is_view(result, plain)
+    if not view:
+        require_current([args, *kwargs.values()])
+        costs.charge(name, plain)
     if isinstance(kwargs.get("out"), ndarray):
         return kwargs["out"]
     if name in ("empty", "empty_like"):
@@ -74,7 +95,7 @@ def call(path, function, args, kwargs):
         result.setflags(write=plain[0].flags.writeable)
     if args and isinstance(args[0], ndarray) and result is plain[0]:
         return args[0]
-    return wrap(result, name in _KEEP_ORDER | _MAKE, plain)
+    return wrap(result, name in _KEEP_ORDER | _MAKE, plain, args[0]._device if view else None)
 
 
 def _index(key):
@@ -84,12 +105,31 @@ def _index(key):
     if any(array.dtype == bool for array in arrays):
         if len(arrays) > 1:
             raise ValueError("CuPy only supports slices that consist of one boolean array")
-        control.transfers += 1
+        control.waits += 1
     return parts, bool(arrays)
 
 
+class Device:
+    def __init__(self, device=None):
+        self.id = control.device if device is None else int(device)
+
+    def __int__(self):
+        return self.id
+
+    def __enter__(self):
+        self._previous = control.device
+        control.use(self.id)
+        return self
+
+    def __exit__(self, *error):
+        control.use(self._previous)
+
+    def synchronize(self):
+        control.waits += 1
+
+
 class ndarray:
-    __slots__ = ("__weakref__", "_memory")
+    __slots__ = ("__weakref__", "_device", "_memory")
     __array_priority__ = 100
     __hash__ = None
 
@@ -99,12 +139,12 @@ class ndarray:
             raise AttributeError(f"'ndarray' object has no attribute {name!r}")
         value = getattr(self._memory, name)
         if not callable(value):
-            return wrap(value, sources=[self._memory])
+            return wrap(value, sources=[self._memory], device=self._device)
         method = getattr(np.ndarray, name)
         return lambda *args, **kwargs: call(path, method, (self, *args), kwargs)
 
     shape = property(lambda self: self._memory.shape)
-    device = property(lambda self: SimpleNamespace(id=0))
+    device = property(lambda self: Device(self._device))
     data = property(lambda self: SimpleNamespace(ptr=self._memory.ctypes.data))
 
     @property
@@ -113,11 +153,21 @@ class ndarray:
         return SimpleNamespace(**{name: getattr(self._memory.flags, name) for name in names})
 
     def get(self, stream=None, order="C", out=None, blocking=True):
-        control.transfers += 1
+        control.called["download"] += 1
+        control.waits += 1
         if out is None:
             return self._memory.copy(order)
         out[...] = self._memory
         return out
+
+    def set(self, arr, stream=None):
+        if not isinstance(arr, np.ndarray) or (arr.dtype, arr.shape) != (self.dtype, self.shape):
+            raise TypeError("Only a numpy.ndarray of the same type and shape can be set")
+        if not self.flags.forc:
+            raise RuntimeError("Cannot set to non-contiguous array")
+        control.called["upload"] += 1
+        control.waits += 1
+        self._memory[...] = arr
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError(
@@ -141,7 +191,7 @@ class ndarray:
         return found(*args, **kwargs)
 
     def __dlpack_device__(self):
-        return (2, 0)
+        return (2, self._device)
 
     def __dlpack__(self, *, stream=None, **options):
         return self._memory.__dlpack__(**options)
@@ -156,12 +206,17 @@ class ndarray:
         parts, advanced = _index(key)
         if not advanced and not any(part is Ellipsis for part in parts):
             parts = (*parts, ...)  # a single entry is a view too
-        return wrap(self._memory[parts], sources=[self._memory])
+        if advanced:
+            require_current([self, key])
+            control.called["getitem"] += 1
+        return wrap(self._memory[parts], sources=[self._memory], device=self._device)
 
     def __setitem__(self, key, value):
         parts, advanced = _index(key)
         if not advanced and not isinstance(value, ndarray) and np.size(value) != 1:
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
+        require_current([self, key, value])
+        control.called["setitem"] += 1
         with np.errstate(all="ignore"):
             self._memory[parts] = unwrap(value, host_allowed=True)
 

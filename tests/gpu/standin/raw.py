@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from ..needs import require
-from . import surface
-from .array import ndarray, unwrap
+from . import shortcuts, surface
+from .array import ndarray, require_current, unwrap
 from .state import control
 
 _HEADER = Path(__file__).with_name("device.h")
@@ -57,7 +57,7 @@ def _memory(argument):
 
 
 class RawKernel:
-    def __init__(self, name, parameters, launch):
+    def __init__(self, name, parameters=None, launch=None):
         self.name, self._parameters, self._launch = name, parameters, launch
         self.max_dynamic_shared_size_bytes = 48 * 1024
 
@@ -67,14 +67,20 @@ class RawKernel:
             raise KernelError(f"cannot launch {blocks} blocks of {threads} threads")
         if not shared_mem <= self.max_dynamic_shared_size_bytes <= control.shared_bytes:
             raise KernelError(f"{shared_mem} bytes of shared memory are not allowed")
+        require_current(args)
         pairs = [(isinstance(argument, ndarray), _memory(argument)) for argument in args]
+        control.launches.append(self.name)
+        control.called[self.name] += 1
+        if self._launch is None:
+            with np.errstate(all="ignore"):
+                getattr(shortcuts, self.name)(*(m if array else m.item() for array, m in pairs))
+            return
         given = "".join(f"{'*' if array else ' '}{m.dtype.kind}{m.itemsize}" for array, m in pairs)
         if given != self._parameters:
             raise KernelError(f"{self.name} takes {self._parameters!r}, not {given!r}")
         order = _thread_order(threads)
         addresses = np.array([m.ctypes.data for _, m in pairs], dtype=np.uintp)
         sizes = np.array([m.nbytes if array else -1 for array, m in pairs], dtype=np.longlong)
-        control.launches.append(self.name)
         flush_with_end = control.thread_order != "backward"
         shape = (int(blocks), int(threads), int(shared_mem), order.ctypes, flush_with_end)
         if error := self._launch(*shape, len(pairs), addresses.ctypes, sizes.ctypes):
@@ -87,4 +93,6 @@ class RawModule:
         self._code, self._options = kwargs["code"], kwargs.get("options", ())
 
     def get_function(self, name):
+        if not control.emulated and hasattr(shortcuts, name):
+            return RawKernel(name)
         return RawKernel(name, *_build(self._code, name, self._options))

@@ -1,0 +1,33 @@
+"""Each kernel's work done by its array function, from the arguments that its launcher passes.
+
+A whole study then takes NumPy's time, with the calls and waits that it would make on a GPU.
+"""
+
+import numpy as np
+
+from gpucorcon.backend import linalg
+from gpucorcon.cp import consistency, solver
+
+
+def pinv(matrices, inverses, rows, columns, rtol):
+    finite = np.isfinite(matrices).all(axis=(-2, -1), keepdims=True)
+    found = linalg.pinv(np.where(finite, matrices, 0.0), float(rtol))
+    inverses[...] = np.where(finite, found, np.nan)
+
+
+def orthonormalize(matrices, results, count, length, passes):
+    results[...] = linalg.orthonormalize(matrices.reshape(-1, count, length)).reshape(results.shape)
+
+
+def scores(tensors, stride, loadings, results, i, j, k, projected, divide_by_core):
+    modes = np.split(loadings, [i, i + j], axis=-1)
+    flags = [bool(projected >> n & 1) for n in range(3)]
+    results[...] = consistency.scores(tensors, modes, flags, "core" if divide_by_core else "rank")
+
+
+def gauss_newton_fits(tensors, stride, squared_norms, norm_stride, leads, rests, *others):
+    losses, convergence, iterations, _, j, _, _, tol, max_iter = others
+    start = np.split(rests, [j], axis=-1)
+    fits = solver.gauss_newton_fits(tensors, squared_norms, start, float(tol), int(max_iter))
+    (leads[...], *rest), losses[...], convergence[...], iterations[...] = fits
+    rests[...] = np.concatenate(rest, axis=-1)
