@@ -21,7 +21,7 @@ demo: $(INSTALLED)
 	$(BIN)/gpucorcon study --seed 0 --figure demo/study.png --save demo/study.json --force
 
 test: $(INSTALLED)-$(EXTRAS)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --all-packages
 
 lint: $(INSTALLED)-$(EXTRAS)
 	$(BIN)/ruff check .

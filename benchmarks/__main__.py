@@ -10,7 +10,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from gpucorcon.backend.choice import gpu_status
+from gpucorcon.backend.status import gpu_status
 
 from . import report
 

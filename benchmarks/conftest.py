@@ -8,7 +8,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_limits
 
-from gpucorcon.backend.choice import gpu_status
+from gpucorcon.backend.status import gpu_status
 
 _SECONDS = 0.7  # spent on repeats of one measurement, of which the best counts
 _LONG = 7  # work that takes that many times as long is timed once

@@ -10,7 +10,7 @@ import tensorly as tl
 import gpucorcon
 from gpucorcon import batched
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.backend.choice import gpu_status
+from gpucorcon.backend.status import gpu_status
 from gpucorcon.cp.parafac import Fitter
 from gpucorcon.data.tensors import Input
 from gpucorcon.studies.compression import Scheme

@@ -1,5 +1,5 @@
 // Whole Levenberg-Marquardt PARAFAC fits of three-way tensors. Replaces
-// models.solver.gauss_newton_fits, whose modules derive the equations and give the names.
+// cp.solver.gauss_newton_fits, whose modules derive the equations and give the names.
 //
 // One block per fit, from its start to its own stopping test, so a slow fit holds up no other.
 // The working set is in shared memory, and so is the tensor if the launcher found room; otherwise

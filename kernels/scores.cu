@@ -1,4 +1,4 @@
-// The core consistency of each three-way model. Replaces models.consistency.scores.
+// The core consistency of each three-way model. Replaces cp.consistency.scores.
 //
 // One block of at least three warps per model. The block balances the loadings in shared memory,
 // and one warp for each mode takes their pseudoinverse. The block then reads the tensor once, from
@@ -78,5 +78,6 @@ extern "C" __global__ void __launch_bounds__(MAX_WARPS * WARP, 2)
     });
     misfit = block_sum(misfit, scratch);
     scale = block_sum(scale, scratch);
-    if (threadIdx.x == 0) results[blockIdx.x] = 100 * (1 - misfit / scale);
+    // A model or tensor of zeros has nothing to divide by, and scores 0.
+    if (threadIdx.x == 0) results[blockIdx.x] = scale == 0 ? 0 : 100 * (1 - misfit / scale);
 }

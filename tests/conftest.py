@@ -17,6 +17,16 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    text = "fail, rather than skip, the tests that need a package which is not installed"
+    parser.addoption("--all-packages", action="store_true", help=text)
+
+
+def pytest_configure(config):
+    if not config.getoption("--all-packages"):
+        config.pluginmanager.import_plugin("absent")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of real data sets that GPUCORCON_DATA names; tests that need it skip without."""
@@ -31,7 +41,7 @@ def standin(monkeypatch):
     """A strict NumPy-backed module installed as ``cupy``; ``standin.control`` steers it."""
     from gpu.standin import create
 
-    from gpucorcon.backend.choice import gpu_status
+    from gpucorcon.backend.status import gpu_status
 
     module = create()
     monkeypatch.setitem(sys.modules, "cupy", module)
@@ -44,7 +54,7 @@ def standin(monkeypatch):
 @pytest.fixture(params=["numpy", "standin", "cupy"])
 def backend(request):
     """The value for ``backend=``: NumPy, the stand-in for CuPy, and a real GPU if there is one."""
-    from gpucorcon.backend.choice import gpu_status
+    from gpucorcon.backend.status import gpu_status
 
     if request.param == "standin":
         request.getfixturevalue("standin")

@@ -12,6 +12,7 @@ import gpucorcon as gc
 from gpucorcon.backend import choice, linalg, random, resources
 from gpucorcon.backend.arrays import to_host
 from gpucorcon.backend.contraction import contract, plan
+from gpucorcon.backend.status import gpu_status
 
 
 @given(st.data())
@@ -39,16 +40,33 @@ def test_plan_starts_with_the_cheapest_large_reduction():
     assert plan((100, 100, 100), (90, 2, 50)).order[0] == 1
 
 
+@pytest.mark.parametrize("count", [4, 20])
 @pytest.mark.parametrize("shape", [(134, 3), (7, 7), (3, 50), (40, 1)])
-@pytest.mark.parametrize("condition", [1, 1e5, 1e10])
-def test_pinv_keeps_lapacks_accuracy(xp, shape, condition):
+@pytest.mark.parametrize("condition", [1, 1e3, 1e4, 1e5, 1e10])
+def test_pinv_keeps_lapacks_accuracy(xp, count, shape, condition):
     u, s, vt = np.linalg.svd(
-        np.random.default_rng(0).standard_normal((4, *shape)), full_matrices=False
+        np.random.default_rng(0).standard_normal((count, *shape)), full_matrices=False
     )
     a = u * np.geomspace(1, 1 / condition, s.shape[1]) @ vt
     expected = np.linalg.pinv(a)
     found = to_host(gc.batched.pinv(xp.asarray(a)))
     assert np.abs(found - expected).max() <= 1e-14 * condition * np.abs(expected).max()
+    for projector in (a @ found, found @ a):
+        assert np.abs(projector - projector.mT).max() <= 1e-14 * condition
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_pinv_of_a_long_stack_finds_each_matrix_that_needs_care(dtype):
+    a = np.random.default_rng(0).standard_normal((6, 100, 90, 4))
+    a[0, 5], a[1, 7, :, 3], a[2, 9, :, 0] = 0, 2 * a[1, 7, :, 2], 1e-20 * a[2, 9, :, 0]
+    a[3, :, :, 1] *= 1e-6  # below the cut-off of float32 only
+    if dtype is np.float64:
+        a[4, 1] *= 1e-170
+        a[5, 2] *= 1e170
+    a = a.astype(dtype).reshape(-1, 90, 4)
+    expected = np.linalg.pinv(a.astype(float), 90 * np.finfo(dtype).eps)
+    errors = np.abs(gc.batched.pinv(a) - expected).max(axis=(1, 2))
+    assert (errors <= 1e-9 * np.abs(expected).max(axis=(1, 2))).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -103,9 +121,9 @@ def test_cores_follow_the_blas_limit():
 @pytest.fixture
 def no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    choice.gpu_status.cache_clear()
+    gpu_status.cache_clear()
     yield
-    choice.gpu_status.cache_clear()
+    gpu_status.cache_clear()
 
 
 def test_without_cupy_auto_falls_back_and_cupy_names_the_fix(no_cupy):

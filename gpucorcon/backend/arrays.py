@@ -13,6 +13,8 @@ Array: TypeAlias = Any
 """A NumPy or CuPy array."""
 
 _DLPACK_GPU = (2, 13)  # kDLCUDA, kDLCUDAManaged
+_PINNED_BYTES = 2**24  # up to which an upload may pin its buffer, and so need no wait
+_TEMPORARY_ENTRIES = 2**24  # of a product that a GPU sums
 
 
 def namespace(array: Any) -> ModuleType:
@@ -45,6 +47,13 @@ def move(array: Any, xp: ModuleType, dtype: Any = None) -> Array:
         return np.asarray(to_host(array), dtype=dtype)
     if on_gpu(array) and namespace(array) is np:
         array = xp.from_dlpack(array)
+    elif isinstance(array, np.ndarray) and array.nbytes > _PINNED_BYTES:
+        # cupy.asarray would pin the next power of two of host memory, and never give it back.
+        native = np.dtype(dtype or array.dtype).newbyteorder("=")
+        order = "F" if np.isfortran(array) else "C"
+        sent = xp.empty(array.shape, native, order)
+        sent.set(np.asarray(array, native))
+        return sent
     return xp.asarray(array, dtype=dtype)
 
 
@@ -64,8 +73,16 @@ def slowest_first(strides: Sequence[int]) -> list[int]:
 
 
 def dot(a: Array, b: Array) -> Array:
-    """Inner products along the last axis."""
-    return np.vecdot(a, b) if isinstance(a, np.ndarray) else (a * b).sum(axis=-1)
+    """Inner products along the last axis, without a large temporary."""
+    if isinstance(a, np.ndarray):
+        return np.vecdot(a, b)
+    if max(a.size, b.size) <= _TEMPORARY_ENTRIES or a.shape[-1] == 1:
+        return (a * b).sum(axis=-1)  # which is also how CuPy multiplies two vectors
+    if len(a) == len(b) > 1 < a.ndim == b.ndim:
+        half = len(a) // 2
+        return namespace(a).concatenate([dot(a[:half], b[:half]), dot(a[half:], b[half:])])
+    half = a.shape[-1] // 2
+    return dot(a[..., :half], b[..., :half]) + dot(a[..., half:], b[..., half:])
 
 
 def inner(a: Array, b: Array) -> Array:
@@ -77,7 +94,7 @@ def squared_norm(x: Array) -> float:
     """The sum of squares of a whole array, without a temporary of its size."""
     flat = x.T.reshape(-1) if x.flags.f_contiguous else x.reshape(-1)
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-        return float(flat @ flat)
+        return float(dot(flat, flat))
 
 
 def per_item(values: Array, like: Array) -> Array:

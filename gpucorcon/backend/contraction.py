@@ -11,7 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from .arrays import Array, namespace, slowest_first, transpose
+from .fusion import fusable
 
 _WIDE = 8  # trailing entries from which a middle mode is multiplied in place, without a copy
 
@@ -57,7 +60,22 @@ def matmul(stack: Array, other: Array) -> Array:
     if len(other) == 1 < len(stack):
         flat = stack.reshape(-1, stack.shape[-1]) @ other[0]
         return flat.reshape(*stack.shape[:-1], -1)
-    return stack @ other
+    return product(stack, other)
+
+
+def product(a: Array, b: Array) -> Array:
+    """``a @ b``. For stacks, CuPy's own copies every operand that is not in C order."""
+    if isinstance(a, np.ndarray):
+        return a @ b
+    if a.shape[:-2] == b.shape[:-2] == (1,):
+        return (a[0] @ b[0])[None]
+    return stacked_product(a, b)
+
+
+@fusable
+def stacked_product(a: Array, b: Array) -> Array:
+    """``a @ b``, under a name that a launcher can take over."""
+    return a @ b
 
 
 class _Step(NamedTuple):

@@ -16,26 +16,28 @@ T = TypeVar("T")
 
 
 def kernels_enabled() -> bool:
-    """Whether ``GPUCORCON_KERNELS=1`` asks for the kernels, which have not yet run on a GPU."""
-    return os.environ.get("GPUCORCON_KERNELS") == "1"
+    """They are, unless ``GPUCORCON_KERNELS=0``."""
+    return os.environ.get("GPUCORCON_KERNELS") != "0"
 
 
 def fusable(function: Callable[P, T]) -> Callable[P, T]:
     """Offer calls whose first argument is on a GPU to the launcher of the same name.
 
-    A launcher returns ``None`` to decline, and then ``function`` runs. It is also the result's
-    ``__wrapped__``.
+    ``function`` runs if the launcher declines, or if its kernel failed its check on this card.
+    It is also the result's ``__wrapped__``.
     """
     first = function.__code__.co_varnames[0]
 
     @functools.wraps(function)
     def dispatch(*args: P.args, **kwargs: P.kwargs) -> T:
-        if namespace(args[0] if args else kwargs.get(first)) is not np and kernels_enabled():
+        xp = namespace(args[0] if args else kwargs.get(first))
+        if xp is not np and kernels_enabled():
             from . import launch
 
-            result = getattr(launch, function.__name__)(*args, **kwargs)
-            if result is not None:
-                return result
+            launcher = getattr(launch, function.__name__)
+            ready = launcher(*args, **kwargs)
+            if ready and launch.trusted(xp, launcher, function, ready.constants):
+                return ready.start()
         return function(*args, **kwargs)
 
     return dispatch

@@ -6,20 +6,29 @@ import contextlib
 
 import numpy as np
 
-from .arrays import Array, dot, namespace, transpose
+from .arrays import Array, dot, inner, namespace, transpose
+from .contraction import product
 from .fusion import fusable
 
 EPS = float(np.finfo(np.float64).eps)
 
 _CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
+_CUPY_BATCHED_SOLVE = 256  # and when there are more unknowns
+_MANY = 16  # matrices from which a dozen calls on the whole stack beat one call for each
+_CACHED_ENTRIES = 2**15  # of the matrices that go through several products while in the cache
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
 _PANEL = 17  # rows orthonormalised by one Cholesky factorisation
 
 
 def solve(a: Array, b: Array) -> Array:
     """Solve each ``a x = b``. A singular system gives NaN or garbage for that item alone."""
+    xp = namespace(a)
+    if xp is not np and a.shape[-1] > _CUPY_BATCHED_SOLVE and a.size >= _MANY * a.shape[-1] ** 2:
+        inverses = xp.linalg.inv(a)  # batched at any size; one refinement restores the accuracy
+        x = inverses @ b
+        return x + inverses @ (b - product(a, x))
     try:
-        return namespace(a).linalg.solve(a, b)
+        return xp.linalg.solve(a, b)
     except np.linalg.LinAlgError:  # NumPy refuses the whole stack; CuPy never raises
         singular = (np.linalg.slogdet(a)[0] == 0)[..., None, None]
         return np.where(
@@ -38,7 +47,7 @@ def inverse(a: Array) -> Array:
 
 def gram(rows: Array) -> Array:
     """The inner products of the rows of each matrix."""
-    return rows @ transpose(rows)
+    return product(rows, transpose(rows))
 
 
 def diagonal(a: Array, first: int = -2, second: int = -1) -> Array:
@@ -100,8 +109,44 @@ def reciprocal(singular_values: Array, rtol: float) -> Array:
 @fusable
 def pinv(a: Array, rtol: float) -> Array:
     """Moore-Penrose inverse of each matrix, without squaring its condition number."""
+    xp = namespace(a)
+    batched_svd = xp is not np and min(a.shape[-2:]) <= _CUPY_BATCHED_SVD
+    if a.ndim != 3 or len(a) < _MANY or batched_svd:
+        return _pinv_by_svd(a, rtol)
+    inverses, sound = xp.empty(transpose(a).shape), xp.zeros(len(a), dtype=bool)
+    wide, results = transpose(a), inverses
+    if a.shape[1] < a.shape[2]:
+        wide, results = a, transpose(inverses)
+    step = max(1, _CACHED_ENTRIES // a[0].size) if xp is np else len(a)
+    for part in (slice(at, at + step) for at in range(0, len(a), step)):
+        with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+            results[part], sound[part] = _pinv_by_cholesky(wide[part], rtol)
+    if len(doubtful := xp.flatnonzero(~sound)):
+        inverses[doubtful] = _pinv_by_svd(a[doubtful], rtol)
+    return inverses
+
+
+def _pinv_by_svd(a: Array, rtol: float) -> Array:
     u, s, vt = svd(a)
-    return (transpose(vt) * reciprocal(s, rtol)[..., None, :]) @ transpose(u)
+    return product(transpose(vt) * reciprocal(s, rtol)[..., None, :], transpose(u))
+
+
+def _pinv_by_cholesky(rows: Array, rtol: float) -> tuple[Array, Array]:
+    """The transposed pseudoinverses of wide matrices, and which are as accurate as an SVD's.
+
+    For any invertible W and Q = W rows, that is W^T (Q Q^T)^-1 Q. The inverse of the Cholesky
+    factor makes Q Q^T = I - E, and I + E is its inverse to rounding if E is below the root of the
+    precision. The norms of W and the rows bound the condition number, and so show that no
+    singular value is due to be dropped.
+    """
+    xp = namespace(rows)
+    products, eye = gram(rows), xp.eye(rows.shape[1])
+    w = inverse(xp.linalg.cholesky(products))
+    q = product(w, rows)
+    error = eye - gram(q)
+    squared_condition = diagonal(products).sum(axis=-1) * inner(w, w)
+    sound = (inner(error, error) <= EPS) & (squared_condition * rtol**2 < 0.25)
+    return product(transpose(w), eye + error) @ q, sound
 
 
 @fusable
@@ -137,7 +182,10 @@ def top_eigenpairs(products: Array, count: int) -> tuple[Array, Array]:
     """The ``count`` largest eigenvalues of each Gram matrix, descending, and vectors as rows."""
     xp, side = namespace(products), products.shape[-1]
     few = xp is np and len(products) == 1 and side >= max(_LANCZOS_SIDE, 7 * count)
-    values, vectors = (few and _lanczos(products[0], count)) or xp.linalg.eigh(products)
+    if xp is not np and len(products) == 1:  # CuPy would take a stack by slow Jacobi rotations
+        values, vectors = (part[None] for part in xp.linalg.eigh(products[0]))
+    else:
+        values, vectors = (few and _lanczos(products[0], count)) or xp.linalg.eigh(products)
     return values[:, : -count - 1 : -1], transpose(vectors)[:, : -count - 1 : -1].copy()
 
 

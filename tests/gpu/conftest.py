@@ -23,7 +23,8 @@ class Device:
 
     def launch(self, function, *args):
         """What the launcher for ``function`` returns, left on the device."""
-        return getattr(launch, function.__name__)(*map(self.upload, args))
+        ready = getattr(launch, function.__name__)(*map(self.upload, args))
+        return ready and ready.start()
 
     def run(self, function, *args):
         """The kernel's result on the host. It must repeat bit for bit in any order of threads."""

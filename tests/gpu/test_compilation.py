@@ -65,7 +65,7 @@ def test_compiles_without_warnings_or_spills(nvrtc, name, architecture, constant
 
 
 def test_every_kernel_is_compiled_and_has_a_launcher():
-    assert {path.stem for path in loading.FOLDER.glob("*.cu")} == {*TYPICAL} == {*launch.__all__}
+    assert {path.stem for path in loading.FOLDER.glob("*.cu")} == {*TYPICAL} <= {*launch.__all__}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """When a kernel runs in place of its array function, and when it does not."""
 
 import inspect
-import os
 import subprocess
 import sys
 
@@ -13,7 +12,7 @@ from gpucorcon.algebra.products import reconstruct
 from gpucorcon.algebra.stacks import DenseStack
 from gpucorcon.backend import launch
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.backend.contraction import contract
+from gpucorcon.backend.contraction import contract, stacked_product
 from gpucorcon.backend.fusion import kernels_enabled
 from gpucorcon.backend.linalg import orthonormalize, pinv
 from gpucorcon.cp.consistency import scores
@@ -22,26 +21,23 @@ from gpucorcon.cp.solver import fit, gauss_newton_fits
 from .needs import on_devices, on_standin
 
 
-@pytest.fixture
-def enabled(monkeypatch):
-    monkeypatch.setenv("GPUCORCON_KERNELS", "1")
-
-
-@pytest.mark.parametrize("function", [gauss_newton_fits, orthonormalize, pinv, scores])
+@pytest.mark.parametrize(
+    "function", [gauss_newton_fits, orthonormalize, pinv, scores, stacked_product]
+)
 def test_a_launcher_has_the_parameters_of_its_function(function):
     launcher = getattr(launch, function.__name__)
     assert inspect.signature(launcher).parameters == inspect.signature(function).parameters
 
 
-@pytest.mark.parametrize(("value", "on"), [(None, False), ("0", False), ("1", True)])
-def test_kernels_run_only_on_request_and_only_on_a_device(standin, monkeypatch, value, on):
+@pytest.mark.parametrize(("value", "on"), [(None, True), ("0", False), ("1", True)])
+def test_kernels_run_unless_turned_off_and_only_on_a_device(standin, monkeypatch, value, on):
     monkeypatch.delenv("GPUCORCON_KERNELS", raising=False)
     if value is not None:
         monkeypatch.setenv("GPUCORCON_KERNELS", value)
     assert kernels_enabled() is on
     for xp in (np, standin):
         assert_allclose(to_host(pinv(a=2 * xp.eye(3)[None], rtol=0.1))[0], np.eye(3) / 2)
-    assert standin.control.launches == ["pinv"] * on
+    assert standin.control.called.keys() & {"pinv", "svd"} == {"pinv" if on else "svd"}
 
 
 def test_numpy_work_imports_no_launcher():
@@ -49,12 +45,10 @@ def test_numpy_work_imports_no_launcher():
         "import sys, numpy; from gpucorcon.backend.linalg import pinv; pinv(numpy.eye(2), 0.1);"
         "print([name for name in sys.modules if 'cupy' in name or 'backend.launch' in name])"
     )
-    environment = {**os.environ, "GPUCORCON_KERNELS": "1"}
-    assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"[]"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"[]"
 
 
 @on_devices
-@pytest.mark.usefixtures("enabled")
 def test_compress_fit_and_score_without_returning_to_the_host(device, rng):
     model = [rng.normal(size=(1, 3, length)) for length in (40, 20, 7)]
     x = reconstruct(model) + 0.3 * rng.normal(size=(1, 40, 20, 7))
@@ -67,8 +61,11 @@ def test_compress_fit_and_score_without_returning_to_the_host(device, rng):
         fits = fit(DenseStack.of(tensors), start, tol=1e-9, max_iter=100)
         return scores(tensors, fits.loadings, (False,) * 3, "rank")
 
-    found = study(*map(device.upload, (x, draws, model)))
+    arguments = list(map(device.upload, (x, draws, model)))
+    found = study(*arguments)
     if device.control:
+        device.control.reset_counts()
+        study(*arguments)
         assert device.control.waits == 0
         assert device.control.launches == [*["orthonormalize"] * 2, "gauss_newton_fits", "scores"]
     assert_allclose(to_host(found), study(x, draws, model), rtol=0, atol=1e-6)
@@ -111,7 +108,6 @@ def test_models_beyond_a_kernel_are_declined(device, shape, rank, count):
 
 
 @on_standin
-@pytest.mark.usefixtures("enabled")
 def test_the_array_function_runs_when_the_device_has_too_little_shared_memory(device, rng):
     device.control.shared_bytes = 64 * 1024
     tensors, start = rng.normal(size=(1, 9, 8, 8)), [rng.normal(size=(1, 7, 8)) for _ in range(2)]

@@ -176,6 +176,15 @@ def test_scores_of_singular_and_ill_conditioned_models(device, rng):
 
 
 @on_devices
+@pytest.mark.parametrize("denominator", ["rank", "core"])
+def test_a_tensor_or_model_of_zeros_scores_zero(device, rng, denominator):
+    tensors, loadings = noisy_models(rng, (9, 5, 2), 3)
+    tensors[0] = loadings[0][1] = 0
+    found = device.run(scores, tensors, loadings, (False, False, True), denominator)
+    assert_allclose(found, 0, atol=1e-12)
+
+
+@on_devices
 def test_views_are_read_as_they_look_and_inputs_are_left_alone(device, rng):
     tensors, loadings = noisy_models(rng, (9, 5, 4), 3)
     norms = inner(tensors, tensors)

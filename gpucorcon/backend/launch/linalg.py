@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..arrays import Array, namespace
-from .loading import MAX_WARPS, WARP, all_float64, run, shared_capacity
+from .loading import MAX_WARPS, WARP, Launch, all_float64, prepare, shared_capacity
 
 ROWS = 4
 """The rows that one warp of ``orthonormalize`` keeps in its registers."""
@@ -14,7 +14,7 @@ LONGEST_ROW = 512
 """Longer rows overflow the registers, and give cuBLAS products large enough to run at speed."""
 
 
-def pinv(a: Array, rtol: float) -> Array | None:
+def pinv(a: Array, rtol: float) -> Launch | None:
     """Takes matrices with a side of at most 32 that fit in shared memory."""
     xp = namespace(a)
     rows, columns = a.shape[-2:]
@@ -23,11 +23,11 @@ def pinv(a: Array, rtol: float) -> Array | None:
         return None
     inverses = xp.empty((*a.shape[:-2], columns, rows))
     arguments = (xp.ascontiguousarray(a), inverses, rows, columns, float(rtol))
-    run(xp, "pinv", arguments, blocks=math.prod(a.shape[:-2]), warps=1, shared=shared)
-    return inverses
+    blocks = math.prod(a.shape[:-2])
+    return prepare(xp, "pinv", arguments, inverses, blocks=blocks, warps=1, shared=shared)
 
 
-def orthonormalize(rows: Array) -> Array | None:
+def orthonormalize(rows: Array) -> Launch | None:
     """Takes any number of rows up to their length, which is at most ``LONGEST_ROW``."""
     xp = namespace(rows)
     count, length = rows.shape[-2:]
@@ -37,13 +37,13 @@ def orthonormalize(rows: Array) -> Array | None:
     # so a Gaussian matrix needs the second pass only when it is very nearly square.
     passes = 2 if 1.1 * count + 6 > length else 1
     q = xp.empty(rows.shape)
-    run(
+    return prepare(
         xp,
         "orthonormalize",
         (xp.ascontiguousarray(rows), q, count, length, passes),
+        q,
         blocks=math.prod(rows.shape[:-2]),
         warps=min(MAX_WARPS, math.ceil(count / ROWS)),
         ROWS=ROWS,
         CHUNKS=math.ceil(length / WARP),
     )
-    return q

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ..arrays import Array, namespace
-from .loading import MAX_WARPS, all_float64, run, shared_capacity
+from .loading import MAX_WARPS, Launch, all_float64, prepare, shared_capacity
 
 LARGEST_TENSOR = 2**20
 """Entries beyond which one block's pass over a tensor costs more than the launches it saves."""
@@ -25,7 +25,7 @@ def gauss_newton_fits(
     tol: float,
     max_iter: int,
     race: bool = False,
-) -> tuple[list[Array], Array, Array, Array] | None:
+) -> Launch | None:
     """Takes fits whose working set fits in shared memory; the tensor joins it if there is room.
 
     Blocks do not see each other, so a ``race`` gives up no fit.
@@ -45,21 +45,21 @@ def gauss_newton_fits(
     converged, iterations = xp.empty(count, dtype=bool), xp.empty(count, dtype="int64")
     inputs = (*_items(tensors), *_items(squared_norms))
     results = (lead, rest, loss, converged, iterations)
-    run(
+    return prepare(
         xp,
         "gauss_newton_fits",
         (*inputs, *results, i, j, k, staged, float(tol), min(max_iter, 2**31 - 1)),
+        ([lead, rest[..., :j], rest[..., j:]], loss, converged, iterations),
         blocks=count,
         warps=2 if i * j * k <= _SMALL_TENSOR and rank <= 4 else MAX_WARPS,
         shared=shared + staged * i * j * k,
         RANK=rank,
     )
-    return [lead, rest[..., :j], rest[..., j:]], loss, converged, iterations
 
 
 def scores(
     tensors: Array, loadings: Sequence[Array], projected: Sequence[bool], denominator: str
-) -> Array | None:
+) -> Launch | None:
     """Takes models that fit in shared memory with their tensor contracted in its first mode."""
     xp = namespace(tensors)
     count, rank = loadings[0].shape[:2]
@@ -71,16 +71,16 @@ def scores(
         return None
     results = xp.empty(count)
     mask = sum(1 << n for n, short in enumerate(projected) if short)
-    run(
+    return prepare(
         xp,
         "scores",
         (*_items(tensors), _end_to_end(loadings), results, i, j, k, mask, denominator == "core"),
+        results,
         blocks=count,
         warps=3 if i * j * k <= _SMALL_TENSOR else MAX_WARPS,
         shared=shared,
         RANK=rank,
     )
-    return results
 
 
 def _suitable(tensors: Array, loadings: Sequence[Array], first_mode: int) -> bool:

@@ -1,8 +1,8 @@
 """A strict stand-in for CuPy, backed by NumPy, for testing the GPU path without a GPU.
 
 It refuses what CuPy refuses: host arrays as operands, implicit conversion to NumPy, and names or
-arguments that the installed CuPy lacks, and arrays of a device other than the current one. It counts
-calls, waits, copies and temporaries. It shows nothing about time, streams or rounding.
+arguments that the installed CuPy lacks, and arrays of a device other than the current one. It
+counts calls, waits, copies and temporaries. It shows nothing about time, streams or rounding.
 """
 
 import contextlib
@@ -113,6 +113,7 @@ def create():
     runtime = SimpleNamespace(
         getDevice=lambda: control.device,
         getDeviceCount=lambda: control.devices,
+        driverGetVersion=lambda: 13000,
         getDeviceProperties=_properties,
         memGetInfo=lambda: (control.free_bytes, control.free_bytes),
         deviceSynchronize=Device().synchronize,

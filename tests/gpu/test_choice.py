@@ -1,0 +1,68 @@
+"""Where ``auto`` computes, and what a user sees when CuPy cannot."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import gpucorcon as gc
+from gpucorcon.backend.choice import choose
+from gpucorcon.backend.cost import Job
+from gpucorcon.cli import main
+
+LARGE = Job(products=1e13, upload=1e9)
+
+
+@pytest.fixture(autouse=True)
+def eight_cores(monkeypatch):
+    monkeypatch.setattr("gpucorcon.backend.choice.cores", lambda: 8)
+
+
+@pytest.mark.parametrize(
+    ("job", "on_gpu"),
+    [
+        (LARGE, True),
+        (Job(small=1e11, calls=2000, waits=50), True),
+        (Job(products=1e11), False),
+        (LARGE._replace(calls=1e7), False),
+        (LARGE._replace(waits=1e7), False),
+        (LARGE._replace(upload=1e12), False),
+    ],
+)
+def test_auto_weighs_the_work_against_calls_waits_and_uploads(standin, job, on_gpu):
+    assert choose("auto", work=job) is (standin if on_gpu else np)
+
+
+def test_a_card_that_is_slow_in_float64_loses_to_the_cpu(standin):
+    standin.control.capability, standin.control.processors = (8, 9), 24
+    assert choose("auto", work=LARGE) is np
+
+
+def test_the_choice_does_not_depend_on_what_ran_before(standin):
+    jobs = [Job(products=products) for products in np.geomspace(1e10, 1e13, 40)]
+    before = [choose("auto", work=job) for job in jobs]
+    gc.batched.pinv(standin.ones((2, 5, 3)))
+    assert [choose("auto", work=job) for job in jobs] == before
+    assert {*before} == {np, standin}
+
+
+def test_a_small_job_never_imports_cupy():
+    code = "import sys, numpy, gpucorcon; gpucorcon.parafac(numpy.ones((30, 30, 30)), 1);"
+    subprocess.run([sys.executable, "-c", code + "assert 'cupy' not in sys.modules"], check=True)
+
+
+def test_info_explains_the_choice(standin, capsys):
+    main(["info", "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert (found["backend"], found["fused_kernels"]) == ("cupy", True)
+    assert "12,672 on the GPU" in found["auto"]  # half of 132 x 64 fused multiply-adds at 1.5 GHz
+
+
+@pytest.mark.filterwarnings("error")
+def test_without_a_driver_auto_is_quiet_and_cupy_names_the_fix(standin):
+    standin.cuda.runtime.driverGetVersion = lambda: 0
+    assert choose("auto", work=LARGE) is np
+    with pytest.raises(gc.BackendError, match=r"^[^\n]*no NVIDIA driver[^\n]*--gpus all"):
+        gc.parafac(np.ones((3, 3, 3)), 1, backend="cupy")
