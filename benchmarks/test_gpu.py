@@ -49,7 +49,7 @@ def test_one_cell(note, path):
 
     def measure():
         source = Input.of(inputs.tensor("sugar")).open(cupy).source
-        sampler = Sampler(source, [Fitter(source, 0).fit(3).loadings], "rank")
+        sampler = Sampler([source], [Fitter(source, 0).fit(3).loadings], "rank")
         scheme = Scheme(source.shape, (134, 22, None), "orthonormal", 0, "cupy")
         first, warm, outcome = timed(lambda: sampler.run(Batch(scheme, 0, 1000)))
         tensors = to_host(source.project(scheme.draw(source, 0, 100)))

@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import dask.array
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from references import planted
+from references import planted, with_gaps
 
 import gpucorcon as gc
 from gpucorcon.studies.sampling import Sampler
@@ -73,8 +75,8 @@ def test_damaged_or_newer_checkpoints_are_named(tmp_path):
     batch.write_bytes(batch.read_bytes()[:-5])
     with pytest.raises(gc.InputError, match=r"batch-0-0\.npy is corrupt"):
         scores(samples=2, checkpoint=tmp_path)
-    manifest.write_text(json.dumps({"checkpoint_version": 2}))
-    with pytest.raises(gc.InputError, match="version 2"):
+    manifest.write_text(json.dumps({"checkpoint_version": 3}))
+    with pytest.raises(gc.InputError, match="version 3"):
         scores(samples=2, checkpoint=tmp_path)
 
 
@@ -112,6 +114,64 @@ def test_a_version_1_checkpoint_opens(tmp_path):
         [True, False, True],
         [False, True, False],
     )
+
+
+def test_the_released_checkpoint_resumes_to_the_released_study(tmp_path):
+    released = Path(__file__).parent / "released"
+    expected = gc.Study.load(released / "study.json")
+    folder = shutil.copytree(released / "checkpoint-half", tmp_path / "run")
+    options = {"ratios": [0.2, 0.08], "samples": 20, "backend": "numpy", "checkpoint": folder}
+    found = gc.study(gc.datasets.fluorescence(), [2, 3], **options)
+    assert (found.seed, len(found.cells)) == (7, 12)
+    for ours, theirs in zip(found.cells, expected.cells, strict=True):
+        np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-5)
+
+
+def test_a_folder_serves_one_study_at_a_time(tmp_path):
+    """The second study starts while the first is still reading its tensor."""
+    refused = []
+
+    class Slow:
+        shape, dtype = X.shape, X.dtype
+
+        def __getitem__(self, key):
+            with pytest.raises(gc.InputError, match="another study is using") as error:
+                scores(X[::-1] ** 2, rng=1, samples=2, checkpoint=tmp_path)
+            refused.append(error)
+            return X[key]
+
+    found = scores(Slow(), rng=1, samples=2, checkpoint=tmp_path)
+    assert refused
+    np.testing.assert_allclose(found, scores(rng=1, samples=2), rtol=1e-9)
+    np.testing.assert_array_equal(scores(samples=2, checkpoint=tmp_path), found)
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_tensor_is_read(tmp_path):
+    unread = np.full(X.shape, np.inf)
+    (tmp_path / "file").touch()
+    (tmp_path / "closed").mkdir(0o500)
+    closed = [] if os.access(tmp_path / "closed", os.W_OK) else ["closed", "closed/run"]
+    for name in ["file", "file/run", "n" * 300, *closed]:
+        with pytest.raises(gc.InputError, match="cannot keep a checkpoint in"):
+            scores(unread, checkpoint=tmp_path / name)
+
+
+def test_a_run_with_gaps_resumes_between_ranks(tmp_path):
+    def run(**options):
+        options |= {"ratios": (0.5, 0.3), "methods": "gaussian", "samples": 4, "rng": 0}
+        cells = gc.study(with_gaps(X, 0.1), [2, 3], backend="numpy", **options).cells
+        return [cell.scores for cell in cells]
+
+    def interrupt(done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(checkpoint=tmp_path, progress=interrupt)
+    calls = []
+    found = run(checkpoint=tmp_path, progress=lambda *call: calls.append(call))
+    np.testing.assert_allclose(found, run(), rtol=1e-9)
+    assert calls == [(6, 8), (8, 8)]
 
 
 @pytest.fixture(scope="module")

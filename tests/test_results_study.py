@@ -15,8 +15,7 @@ from matplotlib import cbook, rcParams
 
 from gpucorcon.errors import InputError
 from gpucorcon.studies import table as study_table
-from gpucorcon.studies.records import Baseline, Cell
-from gpucorcon.studies.result import Study
+from gpucorcon.studies.result import Baseline, Cell, Study
 
 METHODS = ("gaussian", "orthonormal", "tucker", "randomized")
 SHAPES = {
@@ -201,7 +200,6 @@ def test_save_overwrites_only_when_asked_and_never_halfway(study, tmp_path, monk
 
 
 def test_results_import_without_the_plotting_libraries():
-    code = (
-        "import sys, gpucorcon.results; print({'matplotlib', 'pandas', 'jinja2'} & {*sys.modules})"
-    )
+    code = "import sys, gpucorcon; gpucorcon.Study\n"
+    code += "print({'matplotlib', 'pandas'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

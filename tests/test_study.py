@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import references
@@ -7,8 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.studies import run as workflow
-from gpucorcon.studies import scheduling
+from gpucorcon.studies import design, scheduling
 from gpucorcon.studies.compression import METHODS, Scheme, rows_for
 
 X, FACTORS = planted((24, 40, 6), 3, noise=0.2)
@@ -52,6 +53,15 @@ def test_randomized_tucker_keeps_nearly_what_tucker_keeps():
     assert 0.999 * exact < quick <= exact
 
 
+def test_tucker_keeps_a_component_little_above_the_noise():
+    rng, side = np.random.default_rng(1), 60
+    a, b, c = (np.linalg.qr(rng.standard_normal((side, 3)))[0] for _ in range(3))
+    x = np.einsum("ir,jr,kr->ijk", a * [400, 200, 1.5 * 3 * side**0.5], b, c)
+    x += rng.standard_normal(x.shape)
+    bases = gc.compress(x, 0.05, method="tucker", samples=10, rng=0, backend="numpy").matrices
+    assert np.linalg.norm(bases[1] @ b[:, 2], axis=1).min() > 0.9
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_each_score_is_that_of_its_own_tensors_least_squares_fit(backend, method):
     found = scores(methods=method, samples=3, backend=backend, denominator="core")
@@ -86,7 +96,7 @@ def test_a_fresh_seed_is_recorded_and_repeats_the_study():
 
 def test_backends_agree_on_the_same_matrices(backend, monkeypatch):
     expected = scores(backend="numpy")
-    monkeypatch.setattr(workflow, "Scheme", lambda *fields: Scheme(*fields[:-1], "numpy"))
+    monkeypatch.setattr(design, "Scheme", lambda *fields: replace(Scheme(*fields), stream="numpy"))
     np.testing.assert_allclose(scores(backend=backend), expected, atol=1e-6, rtol=0)
 
 
@@ -123,6 +133,13 @@ def test_progress_counts_every_sample_once():
     )
     assert calls == sorted(calls)
     assert (calls[0], calls[-1]) == ((0, 80), (80, 80))  # 0.4 and 0.41 give the same shape
+
+
+def test_too_many_samples_are_refused():
+    with pytest.raises(gc.InputError, match="at most 1,000,000"):
+        scores(samples=10**9)
+    with pytest.raises(gc.TooLargeError, match="fewer samples"):
+        gc.compress(X, 0.5, samples=10**9)
 
 
 def test_worker_processes_give_the_same_scores(monkeypatch):

@@ -178,6 +178,19 @@ def _gram_schmidt(rows: Array, shift: float) -> None:
         rows[...] = inverse(xp.linalg.cholesky(products)) @ rows
 
 
+def solve_lower(lower: Array, sides: Array) -> Array:
+    """Solve each ``lower x = sides`` for a lower triangular matrix that is well conditioned."""
+    xp, count = namespace(lower), lower.shape[-1]
+    if xp is not np:
+        return solve(lower, sides)
+    result = np.empty(sides.shape)
+    for at in range(0, count, _PANEL):  # NumPy's solve would factorise the matrix again
+        rows = slice(at, at + _PANEL)
+        left = sides[:, rows] - lower[:, rows, :at] @ result[:, :at]
+        np.matmul(inverse(lower[:, rows, rows]), left, out=result[:, rows])
+    return result
+
+
 def top_eigenpairs(products: Array, count: int) -> tuple[Array, Array]:
     """The ``count`` largest eigenvalues of each Gram matrix, descending, and vectors as rows."""
     xp, side = namespace(products), products.shape[-1]

@@ -43,4 +43,10 @@ def starting_values(
     return xp.asarray(np.random.default_rng(stream).standard_normal(shape))
 
 
+def chi(xp: ModuleType, seed: int, key: tuple[int, ...], freedom: np.ndarray, count: int) -> Array:
+    """``count`` rows of chi-distributed values, with these degrees of freedom along each."""
+    generator = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+    return xp.asarray(np.sqrt(generator.chisquare(freedom, (count, len(freedom)))))
+
+
 _PHILOX = 161  # CURAND_RNG_PSEUDO_PHILOX4_32_10: counter-based, so a new stream needs no set-up

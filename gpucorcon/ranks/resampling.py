@@ -13,9 +13,9 @@ from ..backend.arrays import Array, to_host
 from ..cp import components, consistency
 from ..cp.starts import fit_from, random_starts
 from ..data import DenseSource
-from ..studies.compression import SHORT_MODE, Scheme
+from ..studies.compression import SHORT_MODE
 from ..studies.fitting import QUICK
-from ..studies.sampling import Batch, Sampler
+from ..studies.sampling import quick_scores
 from ..tuckers import in_bases
 from .evidence import Scan
 
@@ -63,9 +63,9 @@ class Resampler:
         )
         if not any(rows) or not consistency.spare_entries(small.shape, rank):
             return (math.nan,) * 3
-        scheme = Scheme(small.shape, rows, "orthonormal", self.scan.search.seed, "numpy")
-        sampler = Sampler(small, [loadings], self.scan.denominator, effort=QUICK)
-        scores = sampler.run(Batch(scheme, 0, _SAMPLES))[0, 0]
+        scores = quick_scores(
+            small, loadings, rows, self.scan.search.seed, self.scan.denominator, _SAMPLES
+        )
         low, median, high = np.percentile(scores.clip(0), [25, 50, 75]).tolist()
         return low, median, high
 

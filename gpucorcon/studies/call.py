@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
 from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from .. import options
 from ..backend.choice import BackendName
@@ -15,10 +15,13 @@ from ..data.tensors import Input
 from ..errors import InputError
 from ..options import Progress, Ratio, Rng
 from . import cluster
-from . import run as studies
-from .checkpoint import Checkpoint
-from .compression import METHODS, Method
+from .checkpoint import opened
+from .compression import METHODS, VERSION, Method
+from .design import Design
 from .result import Study
+from .run import run
+
+MOST_SAMPLES = 1_000_000
 
 
 def study(
@@ -38,13 +41,43 @@ def study(
 ) -> Study:
     """The distribution of CORCONDIA under compression (Tsitsikas & Papalexakis).
 
-    Every rank, method and ratio gets ``samples`` compressed tensors, at most 10 for the Tucker
-    methods, each with its own PARAFAC fit. ``ratios`` is a list of ratios, so one ratio with an
-    entry for each mode goes inside it: ``ratios=[(0.5, 0.5, None)]``.
+    Every rank, method and ratio gets its own compressed tensors, each with its own PARAFAC fit.
 
-    ``checkpoint`` names a folder that keeps finished batches; the same call resumes from it.
-    ``progress`` is called with the samples done and their total.
+    Parameters
+    ----------
+    x
+        The tensor, with three or more modes. NaN marks a missing value.
+    ranks
+        The numbers of components to study.
+    ratios
+        The fractions to keep of every mode longer than 16. This is a list of ratios, so one ratio
+        with an entry for each mode goes inside it: ``ratios=[(0.5, 0.5, None)]``.
+    methods
+        Any of ``"gaussian"``, ``"orthonormal"``, ``"tucker"`` and ``"randomized"``.
+    samples
+        Compressions in each cell, up to a million. The two Tucker methods take at most 10.
+    denominator
+        ``"rank"`` for the published score, or ``"core"`` for that of the N-way toolbox.
+    rng
+        A seed or a NumPy generator. The default is a fresh seed, which the result records.
+    backend
+        ``"numpy"``, ``"cupy"``, or ``"auto"`` for a GPU where it pays.
+    memory
+        What the call may allocate, in bytes or as a size such as ``"2GB"``.
+    client
+        A Dask client whose workers share the samples.
+    checkpoint
+        A folder that keeps finished batches. The same call resumes from it.
+    progress
+        Called with the number of samples done and their total.
 
+    Returns
+    -------
+    Study
+        The score of every sample, and the uncompressed fits to compare them with.
+
+    Examples
+    --------
     >>> from gpucorcon.datasets import fluorescence
     >>> result = study(fluorescence(), 3, ratios=0.5, methods="orthonormal", samples=20, rng=0)
     >>> bool(result.scores(3, "orthonormal", 0.5).min() > 95)
@@ -63,29 +96,45 @@ def study(
     ]
     samples = options.whole(samples, "samples")
     options.denominator(denominator)
-    store = None if checkpoint is None else Checkpoint(checkpoint)
-    seed = options.seed_of(store.seed if store and rng is None else rng)
+    if samples > MOST_SAMPLES:
+        raise InputError(
+            f"samples is {samples:,}, and a study takes at most {MOST_SAMPLES:,}: a few thousand"
+            " settle the quartiles"
+        )
+    seed = options.seed_of(rng)
 
-    work = 100 * samples * len(fractions)
-    xp = given.backend("numpy" if client else backend, work)
-    stream, on_workers = (
-        cluster.stream_backend(client, backend, work * np.prod(given.shape, dtype=float))
-        if client
-        else (xp.__name__, backend)
-    )
-    source = given.open(xp, memory, client).source
-    options.rank(max(wanted), source.shape)  # again, without wholly missing slices
-    grid = _distinct(wanted), _distinct(names), _distinct(fractions)
-    design = studies.Design(source.shape, *grid, samples, denominator, seed, stream)
-    record = studies.run(
-        source,
-        design,
-        client=client,
-        workers_backend=on_workers,
-        checkpoint=store,
-        progress=progress,
-    )
-    return Study(**vars(record))
+    with contextlib.nullcontext() if checkpoint is None else opened(checkpoint) as store:
+        if store and store.seed is not None and rng is None:
+            seed = options.seed_of(store.seed)
+        work = 100 * samples * len(fractions)
+        xp = given.backend("numpy" if client else backend, work)
+        stream, on_workers = (
+            cluster.stream_backend(client, backend, work * math.prod(given.shape))
+            if client
+            else (xp.__name__, backend)
+        )
+        source = given.open(xp, memory, client).source
+        options.rank(max(wanted), source.shape)  # again, without wholly missing slices
+        design = Design(
+            shape=source.shape,
+            ranks=_distinct(wanted),
+            methods=_distinct(names),
+            ratios=_distinct(fractions),
+            denominator=denominator,
+            seed=seed,
+            backend=stream,
+            samples=samples,
+            gaps=not source.complete,
+            version=store.version if store else VERSION,
+        )
+        return run(
+            source,
+            design,
+            client=client,
+            workers_backend=on_workers,
+            checkpoint=store,
+            progress=progress,
+        )
 
 
 def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -1,16 +1,11 @@
-"""A folder in which a study keeps its finished batches.
-
-Version 1 holds ``checkpoint.json`` (the version, the settings and a fingerprint of the data) and
-one ``batch-<scheme>-<first sample>.npy`` for each batch: an array (3, ranks, samples) of raw
-scores, convergence and degeneracy.
-"""
+"""A folder in which a study keeps its finished batches, as ``docs/study-format.md`` describes."""
 
 from __future__ import annotations
 
+import contextlib
 import io
 import json
 import math
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,92 +14,118 @@ import numpy as np
 
 from ..backend.arrays import to_host
 from ..backend.contraction import contract
+from ..backend.random import starting_values
 from ..data import DenseSource, Source
 from ..errors import InputError
-from ..tuckers import random_bases
+from ..present import output
+from .compression import VERSION
 
-VERSION = 1
 _MANIFEST = "checkpoint.json"
+_LOCK = ".lock"
+
+
+@contextlib.contextmanager
+def opened(path: output.PathLike) -> Iterator[Checkpoint]:
+    """The checkpoint in a folder, for this study alone.
+
+    The lock is the operating system's, so it ends with the process however that ends.
+    """
+    from filelock import FileLock, Timeout
+
+    folder = Path(path).expanduser()
+    with contextlib.ExitStack() as stack:
+        try:
+            output.check(folder / _MANIFEST, overwrite=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(folder / _LOCK, timeout=0))
+        except Timeout:
+            raise InputError(
+                f"another study is using the checkpoint in {folder}: wait for it to end, or name"
+                " another folder"
+            ) from None
+        except (OSError, InputError) as error:
+            raise InputError(
+                f"cannot keep a checkpoint in {folder} ({error}): name another folder"
+            ) from None
+        yield Checkpoint(folder)
 
 
 class Checkpoint:
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
-        self._stored: dict[str, Any] = {}
-        self.seed: int | None = None  # of the run being resumed
-        path = self.folder / _MANIFEST
-        if path.exists():
-            try:
-                self._stored = json.loads(path.read_bytes())
-                version = self._stored["checkpoint_version"]
-                if version == VERSION:
-                    self.seed = self._stored["settings"]["seed"]
-            except (ValueError, KeyError, TypeError):
-                raise InputError(
-                    f"{path} is not a checkpoint, or is corrupt: name another folder"
-                ) from None
-            if version != VERSION:
-                raise InputError(f"{path} has checkpoint version {version}: upgrade gpucorcon")
-        elif self.folder.is_file() or any(self.folder.glob("batch-*.npy")):
+    """``version`` and ``seed`` are those of the run being resumed, if there is one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.version = folder, VERSION
+        self.seed: int | None = None
+        self._settings: dict[str, Any] = {}
+        path = folder / _MANIFEST
+        if not path.exists():
+            if any(folder.glob("batch-*.npy")):
+                raise InputError(f"{folder} holds other data: name a new folder for the checkpoint")
+            return
+        try:
+            stored = json.loads(path.read_bytes())
+            self.version = stored["checkpoint_version"]
+            if known := self.version in range(1, VERSION + 1):
+                self._settings, self.seed = stored["settings"], stored["settings"]["seed"]
+                self._marks = np.array(stored["data"], dtype=float)
+        except (OSError, ValueError, KeyError, TypeError):
             raise InputError(
-                f"{self.folder} holds other data: name a new folder for the checkpoint"
-            )
+                f"{path} is not a checkpoint, or is corrupt: name another folder"
+            ) from None
+        if not known:
+            raise InputError(f"{path} has checkpoint version {self.version}: upgrade gpucorcon")
 
     def claim(self, source: Source, settings: dict[str, Any]) -> None:
         """Record the job, or refuse one that differs from the job already recorded."""
-        settings = json.loads(json.dumps(settings))
-        changed = [
-            name
-            for name, value in settings.items()
-            if self._stored and self._stored["settings"].get(name) != value
-        ]
-        if not changed:
-            # Random projections see every entry, and agree to rounding however the data is stored.
-            probes = random_bases(source, [2] * len(source.shape), 0, ())
-            marks = to_host(source.project(probes)).ravel()
-            if isinstance(source, DenseSource) and source.observed is not None:
-                gaps = to_host(contract((~source.observed)[None].astype(float), probes)).ravel()
-                marks = marks + gaps * math.sqrt(source.squared_norm / source.entries)
-            if not self._stored:
-                manifest = {
-                    "checkpoint_version": VERSION,
-                    "settings": settings,
-                    "data": marks.tolist(),
-                }
-                self._write(_MANIFEST, json.dumps(manifest, indent=1).encode())
-            elif np.linalg.norm(marks - self._stored["data"]) > 1e-11 * np.linalg.norm(marks):
-                changed = ["data"]
-        if changed:
+        if not self._settings:
+            marks = _fingerprint(source).tolist()
+            manifest = {"checkpoint_version": VERSION, "settings": settings, "data": marks}
+            output.write(self.folder / _MANIFEST, json.dumps(manifest, indent=1), overwrite=True)
+            return
+        wanted = json.loads(json.dumps(settings))
+        changed = [name for name, value in wanted.items() if self._settings.get(name) != value]
+        if changed or not _same(_fingerprint(source), self._marks):
             raise InputError(
-                f"the checkpoint in {self.folder} was made with other {', '.join(changed)}: repeat"
-                " that run's call, or name a new folder"
+                f"the checkpoint in {self.folder} was made with other"
+                f" {', '.join(changed) or 'data'}: repeat that run's call, or name a new folder"
             )
 
-    def saved(self, scheme: int) -> Iterator[tuple[int, np.ndarray]]:
-        """The first sample and the outcome of each finished batch of one scheme."""
+    def restore(self, scheme: int, results: np.ndarray) -> None:
+        """Copy one scheme's finished batches into its array (3, ranks, samples)."""
         for path in self.folder.glob(f"batch-{scheme}-*.npy"):
             try:
-                yield int(path.stem.rpartition("-")[2]), np.load(path, allow_pickle=False)
-            except (ValueError, EOFError):
+                start, rank = map(int, [*path.stem.split("-"), "0"][2:4])
+                outcome = np.load(path, allow_pickle=False)
+                _, ranks, samples = outcome.shape
+                place = results[:, rank : rank + ranks, start : start + samples]
+                place[...] = outcome.reshape(place.shape)
+            except (OSError, ValueError, EOFError):
                 raise InputError(
                     f"{path} is corrupt: delete it to compute that batch again"
                 ) from None
 
-    def save(self, scheme: int, start: int, outcome: np.ndarray) -> None:
+    def save(self, scheme: int, rank: int, start: int, outcome: np.ndarray) -> None:
+        """Keep an outcome that begins at this position among the ranks and among the samples."""
         buffer = io.BytesIO()
         np.save(buffer, outcome)
-        self._write(f"batch-{scheme}-{start}.npy", buffer.getvalue())
+        name = f"batch-{scheme}-{start}-{rank}.npy" if rank else f"batch-{scheme}-{start}.npy"
+        output.write(self.folder / name, buffer.getvalue(), overwrite=True)
 
-    def _write(self, name: str, content: bytes) -> None:
-        partial = self.folder / f".{name}.{os.getpid()}"
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.folder / name)
-        except OSError as error:
-            raise InputError(
-                f"cannot write the checkpoint ({error}): name another folder"
-            ) from None
+
+def _fingerprint(source: Source) -> np.ndarray:
+    """Random projections see every entry, and agree to rounding however the data is stored."""
+    probes = [
+        starting_values(source.xp, 0, (n,), (1, 2, length)) / math.sqrt(length)
+        for n, length in enumerate(source.shape)
+    ]
+    marks = to_host(source.project(probes)).ravel()
+    if not isinstance(source, DenseSource) or source.observed is None:
+        return marks
+    gaps = to_host(contract((~source.observed)[None].astype(float), probes)).ravel()
+    return marks + gaps * math.sqrt(source.squared_norm / source.entries)
+
+
+def _same(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    return ours.shape == theirs.shape and bool(
+        np.linalg.norm(ours - theirs) <= 1e-11 * np.linalg.norm(ours)
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from types import ModuleType
@@ -66,20 +67,15 @@ def _submit(client: Any, function: Any, *arguments: Any) -> Any:
 
 
 def _split(batch: Batch, samples: Samples, parts: int) -> Iterator[tuple[Batch, Samples]]:
-    size = -(-len(samples.tensors) // parts)
-    for at in range(0, len(samples.tensors), size):
-        some = slice(at, at + size)
+    count = batch.stop - batch.start
+    size = -(-count // parts)
+    for at in range(0, count, size):
         part = Batch(batch.scheme, batch.start + at, min(batch.start + at + size, batch.stop))
-        yield (
-            part,
-            Samples(samples.tensors[some], [[rows[some] for rows in p] for p in samples.pilots]),
-        )
+        yield part, samples.map(operator.itemgetter(slice(at, at + size)))
 
 
 def _moved(samples: Samples, xp: ModuleType) -> Samples:
-    return Samples(
-        move(samples.tensors, xp), [[move(rows, xp) for rows in p] for p in samples.pilots]
-    )
+    return samples.map(lambda array: move(array, xp))
 
 
 def _run(sampler: Sampler, batch: Batch, backend: str) -> np.ndarray:

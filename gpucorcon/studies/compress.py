@@ -41,11 +41,31 @@ def compress(
     memory: int | str | None = None,
     client: Any = None,
 ) -> Compressed:
-    """Compressions of ``x``, stacked, with their matrices: those a study with this seed uses.
+    """Compress a tensor several times, and keep the matrices.
 
-    ``ratio`` is the fraction kept of every mode longer than 16, or a tuple with one entry for
-    each mode, where ``None`` leaves the mode alone.
+    These are the samples of a study with the same seed, unless the study reduces a long mode.
 
+    Parameters
+    ----------
+    x
+        The tensor, with three or more modes and no missing values.
+    ratio
+        The fraction to keep of every mode longer than 16. A tuple gives each mode its own, and
+        ``None`` in it leaves a mode alone.
+    method
+        ``"gaussian"``, ``"orthonormal"``, ``"tucker"`` or ``"randomized"``.
+    samples
+        How many compressions to make.
+    rng, backend, memory, client
+        As in :func:`gpucorcon.study`.
+
+    Returns
+    -------
+    Compressed
+        The stack of compressed tensors, and a stack of matrices for each mode.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> compress(np.ones((268, 44, 7)), 0.2, samples=5).tensors.shape
     (5, 54, 9, 7)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from types import ModuleType
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from .. import tuckers as tucker
-from ..backend.arrays import Array, move
+from .. import tuckers
+from ..backend.arrays import Array, move, namespace, transpose
+from ..backend.contraction import matmul, plan
 from ..backend.linalg import orthonormalize
 from ..backend.random import normal
 from ..data import Source
@@ -21,8 +24,19 @@ METHODS: tuple[str, ...] = get_args(Method)
 RANDOM_METHODS = METHODS[:2]
 TUCKER_SAMPLES = 10
 
+VERSION = 2
+"""Names the samples that a seed gives. A checkpoint records it, and is resumed with its own.
+
+Version 1 never reduces a long mode, and runs HOOI from random starts until it converges.
+"""
+
+_TUCKER_SWEEPS = 4  # later ones only turn the directions that hold noise
+
 Rows: TypeAlias = tuple[int | None, ...]
 """The length that each mode is compressed to, or ``None`` for a mode left alone."""
+
+Key: TypeAlias = tuple[int, ...]
+"""The address of a random stream."""
 
 SHORT_MODE = 16
 
@@ -36,6 +50,13 @@ def rows_for(shape: Sequence[int], ratio: Ratio) -> Rows:
     return tuple(None if r is None else max(1, math.floor(n * r + 0.5 + 1e-9)) for n, r in pairs)
 
 
+class Compression(NamedTuple):
+    """Some samples: a stack for each tensor that was compressed, and the matrices of each mode."""
+
+    stacks: list[Array]
+    matrices: list[Array | None]
+
+
 @dataclass(frozen=True)
 class Scheme:
     """A stream of compressions. Sample s is the same however the samples are batched."""
@@ -46,18 +67,31 @@ class Scheme:
     seed: int
     stream: str
     """The backend whose generator draws the matrices, wherever they are then used."""
+    version: int = VERSION
+    prefix: Key = ()
+    """Sets its random streams apart from those of another scheme with the same rows."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(new or old for old, new in zip(self.original, self.rows, strict=True))
 
     @property
-    def key(self) -> tuple[int, ...]:
-        return (METHODS.index(self.method), *(new or 0 for new in self.rows))
+    def fitted_shape(self) -> tuple[int, ...]:
+        """The shape of the tensors that :meth:`apply` makes."""
+        return self.shape
+
+    @property
+    def key(self) -> Key:
+        return (*self.prefix, METHODS.index(self.method), *(new or 0 for new in self.rows))
 
     @property
     def matrix_entries(self) -> int:
         return sum(old * (new or 0) for old, new in zip(self.original, self.rows, strict=True))
+
+    @property
+    def scratch_entries(self) -> int:
+        """The largest array made on the way to one sample of a tensor in memory."""
+        return max(self.matrix_entries, plan(self.original, self.rows).largest, 1)
 
     @property
     def block(self) -> int:
@@ -67,30 +101,62 @@ class Scheme:
         entries, most = (2**17, 50) if self.stream == "numpy" else (2**24, 250)
         return max(1, min(most, entries // max(1, self.matrix_entries)))
 
+    def apply(self, sources: Sequence[Source], start: int, stop: int) -> Compression:
+        """Samples ``start`` to ``stop`` of each source, by the matrices drawn for the first."""
+        matrices = self.draw(sources[0], start, stop)
+        return Compression([source.project(matrices) for source in sources], matrices)
+
+    def compressed_loadings(self, loadings: Sequence[Array], found: Compression) -> list[Array]:
+        """One model's loadings, compressed as each sample was."""
+        return [
+            rows if matrix is None else transpose(matmul(matrix, transpose(rows)))
+            for rows, matrix in zip(loadings, found.matrices, strict=True)
+        ]
+
     def draw(self, source: Source, start: int, stop: int) -> list[Array | None]:
         """The matrices of samples ``start`` to ``stop``: a stack for each compressed mode."""
-        xp, size = source.xp, self.block
-        first = start // size
-        blocks = [self._block(source, index) for index in range(first, -(-stop // size))]
-        wanted = slice(start - first * size, stop - first * size)
-        matrices: list[Array | None] = []
-        for parts in zip(*blocks, strict=True):
-            if parts[0] is None:
-                matrices.append(None)
-                continue
-            stack = (parts[0] if len(parts) == 1 else xp.concatenate(parts))[wanted]
-            matrices.append(orthonormalize(stack) if self.method == "orthonormal" else stack)
-        return matrices
+        stacks = self.from_blocks(functools.partial(self._block, source), start, stop)
+        if self.method != "orthonormal":
+            return stacks
+        return [stack if stack is None else orthonormalize(stack) for stack in stacks]
 
-    def _block(self, source: Source, index: int) -> Sequence[Array | None]:
-        key = (*self.key, index)
+    def from_blocks(
+        self, block: Callable[[Key], Sequence[Array | None]], start: int, stop: int
+    ) -> list[Array | None]:
+        """Samples ``start`` to ``stop`` of the stacks that ``block`` draws from each key."""
+        first, offset = divmod(start, self.block)
+        blocks = [block((*self.key, index)) for index in range(first, -(-stop // self.block))]
+        return [
+            None if parts[0] is None else _joined(parts)[offset : offset + stop - start]
+            for parts in zip(*blocks, strict=True)
+        ]
+
+    def generator(self, source: Source) -> ModuleType:
+        return np if self.stream == "numpy" else source.xp
+
+    def _block(self, source: Source, key: Key) -> Sequence[Array | None]:
         if self.method == "tucker":
-            starts = tucker.random_bases(source, self.rows, self.seed, key, self.block)
-            return tucker.hooi(source, starts).bases
+            return self._tucker_bases(source, key)
         if self.method == "randomized":
-            return tucker.randomized(source, self.rows, self.seed, key, self.block).bases
-        xp = np if self.stream == "numpy" else source.xp
+            return tuckers.randomized(source, self.rows, self.seed, key, self.block).bases
+        xp = self.generator(source)
         return [
             new and move(normal(xp, self.seed, (*key, n), (self.block, new, old)), source.xp)
             for n, (old, new) in enumerate(zip(self.original, self.rows, strict=True))
         ]
+
+    def _tucker_bases(self, source: Source, key: Key) -> Sequence[Array | None]:
+        """HOOI from starts that are half random and half the tensor's strongest directions.
+
+        From a wholly random start it can miss a weak component, however many sweeps it takes.
+        """
+        starts = tuckers.random_bases(source, self.rows, self.seed, key, self.block)
+        if self.version == 1 or sum(map(bool, self.rows)) < 2:  # one mode takes one sweep
+            return tuckers.hooi(source, starts).bases
+        strongest = tuckers.leading(source, self.rows, self.seed, key).bases
+        starts = [a if a is None else a + b for a, b in zip(starts, strongest, strict=True)]
+        return tuckers.hooi(source, starts, sweeps=_TUCKER_SWEEPS).bases
+
+
+def _joined(stacks: Sequence[Array]) -> Array:
+    return stacks[0] if len(stacks) == 1 else namespace(stacks[0]).concatenate(stacks)

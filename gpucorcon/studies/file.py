@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import InputError
 from ..options import Ratio
 from ..present import output
-from .records import Baseline, Cell, StudyRecord
+from .result import Baseline, Cell, Study
 
 FORMAT = "gpucorcon-study"
 VERSION = 1
@@ -24,7 +24,7 @@ T = TypeVar("T")
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 
 
-def save(study: StudyRecord, path: output.PathLike, overwrite: bool) -> None:
+def save(study: Study, path: output.PathLike, overwrite: bool) -> None:
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -36,7 +36,7 @@ def save(study: StudyRecord, path: output.PathLike, overwrite: bool) -> None:
     output.write(path, json.dumps(_encode(document), allow_nan=False) + "\n", overwrite)
 
 
-def load(path: output.PathLike) -> StudyRecord:
+def load(path: output.PathLike) -> Study:
     file = Path(path).expanduser()
     try:
         document = json.loads(file.read_bytes())
@@ -69,8 +69,8 @@ def _encode(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _study(document: dict[str, Any]) -> StudyRecord:
-    study = StudyRecord(
+def _study(document: dict[str, Any]) -> Study:
+    study = Study(
         shape=_several(int, document["shape"]),
         ranks=_several(int, document["ranks"]),
         methods=_several(str, document["methods"]),

@@ -22,7 +22,7 @@ from ..present.figures import (
     score_curve,
 )
 from ..present.text import ratio_text
-from .records import Cell, StudyRecord
+from .result import Cell, Study
 from .table import box, find, uncompressed
 
 _LAYOUTS = {1: "ab", 2: "abc", 3: "ab;cd", 4: "abc;ade"}
@@ -31,7 +31,7 @@ _MOST_SHAPES = 6  # with more ratios than this, their shapes do not fit under a 
 _TICK_INCHES = 0.066  # the width of one character of a tick label
 
 
-def default_rank(study: StudyRecord) -> int:
+def default_rank(study: Study) -> int:
     """The rank whose score is on its way from 100 to 0, which is where compression can spoil it."""
     informative = {fit.rank for fit in study.baseline if fit.informative}
 
@@ -43,7 +43,7 @@ def default_rank(study: StudyRecord) -> int:
 
 
 @rc_context(STYLE)
-def draw(study: StudyRecord, rank: int | None) -> Figure:
+def draw(study: Study, rank: int | None) -> Figure:
     rank = default_rank(study) if rank is None else rank
     if rank not in study.ranks:
         raise InputError(f"rank {rank!r} was not studied; choose one of {list(study.ranks)}")
@@ -82,7 +82,7 @@ def _ticks(cells: list[Cell]) -> list[str]:
     return [f"{ratio_text(cell.ratio)}\n{shape_text(cell.shape, '×')}" for cell in cells]
 
 
-def _curve(axes: Axes, study: StudyRecord, rank: int) -> None:
+def _curve(axes: Axes, study: Study, rank: int) -> None:
     ranks = np.array([fit.rank for fit in study.baseline])
     score_curve(axes, ranks, np.array([fit.score for fit in study.baseline]))
     can_fail = any(fit.informative for fit in study.baseline if fit.rank == rank)

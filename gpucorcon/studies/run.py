@@ -4,54 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from ..backend.arrays import Array
 from ..cp import consistency
 from ..cp.plan import Plan
 from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data import Source
 from ..labels import shape_text
-from ..options import Progress, Ratio, largest_rank
+from ..options import Progress, largest_rank
 from . import scheduling
 from .checkpoint import Checkpoint
-from .compression import RANDOM_METHODS, TUCKER_SAMPLES, Scheme, rows_for
-from .records import Baseline, Cell, StudyRecord
-from .sampling import Sampler
-
-
-@dataclass(frozen=True)
-class Design:
-    """Everything that determines a study's scores, apart from the data."""
-
-    shape: tuple[int, ...]
-    ranks: tuple[int, ...]
-    methods: tuple[str, ...]
-    ratios: tuple[Ratio, ...]
-    samples: int
-    denominator: str
-    seed: int
-    backend: str
-
-    def scheme(self, method: str, ratio: Ratio) -> Scheme:
-        return Scheme(self.shape, rows_for(self.shape, ratio), method, self.seed, self.backend)
-
-    def schemes(self) -> list[Scheme]:
-        """Each distinct scheme once: two ratios may round to the same shape."""
-        return list(
-            dict.fromkeys(
-                itertools.starmap(self.scheme, itertools.product(self.methods, self.ratios))
-            )
-        )
-
-    def count(self, scheme: Scheme) -> int:
-        return (
-            self.samples if scheme.method in RANDOM_METHODS else min(self.samples, TUCKER_SAMPLES)
-        )
+from .compression import Scheme
+from .design import Design
+from .long_mode import ReducedScheme, shortened
+from .result import Baseline, Cell, Study
+from .sampling import Batch, Sampler, filled
 
 
 def run(
@@ -62,50 +35,84 @@ def run(
     workers_backend: str,
     checkpoint: Checkpoint | None,
     progress: Progress | None,
-) -> StudyRecord:
+) -> Study:
+    """Fit the whole tensor at each rank, and then every sample that is not in the checkpoint."""
     schemes = design.schemes()
     for scheme in schemes:
-        needed = 3 * 8 * (np.prod(scheme.shape, dtype=float) + scheme.block * scheme.matrix_entries)
+        needed = 24 * (math.prod(scheme.fitted_shape) + scheme.block * scheme.matrix_entries)
         source.require(
             needed, f"one compression to {shape_text(scheme.shape)}", "use smaller ratios"
         )
+    scores = _Scores(design, checkpoint, progress)
     if checkpoint:
-        checkpoint.claim(source, asdict(design))
+        checkpoint.claim(source, design.settings() | {"samples": design.samples})
+        scores.restore(checkpoint)
 
     search = Search(Problem(source), Plan(), design.seed)
     top = min(max(design.ranks) + 2, largest_rank(source.shape))
     fits = {rank: search.fit(rank) for rank in range(1, top + 1)}
+    baseline = tuple(_baseline(search, rank, fit, design.denominator) for rank, fit in fits.items())
     pilots = [[source.xp.asarray(rows) for rows in fits[rank].loadings] for rank in design.ranks]
-    sampler = Sampler(source, pilots, design.denominator)
 
-    results = {s: np.full((3, len(design.ranks), design.count(s)), -1.0) for s in schemes}
-    if checkpoint:
-        for index, scheme in enumerate(schemes):
-            for start, outcome in checkpoint.saved(index):
-                results[scheme][..., start : start + outcome.shape[-1]] = outcome
+    scores.report()
+    # Ranks share each compressed tensor, unless gaps are filled from each rank's own model.
+    together = len(pilots) if source.complete else 1
+    for first in range(0, len(pilots), together):
+        ranks = slice(first, first + together)
+        for sampler, missing in _jobs(source, pilots[ranks], design, scores.missing(ranks)):
+            finished = scheduling.outcomes(sampler, missing, client, workers_backend)
+            with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
+                for batch, outcome in finished:
+                    scores.record(ranks, batch, outcome)
+    return Study(**design.settings(), baseline=baseline, cells=tuple(_cells(design, scores.found)))
 
-    def report() -> None:
-        if progress:
-            progress(
-                sum(int((r[1, 0] >= 0).sum()) for r in results.values()),
-                sum(map(design.count, schemes)),
-            )
 
-    report()
-    missing = {scheme: result[1, 0] < 0 for scheme, result in results.items()}
-    finished = scheduling.outcomes(sampler, missing, client, workers_backend)
-    with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
-        for batch, outcome in finished:
-            results[batch.scheme][..., batch.start : batch.stop] = outcome
-            if checkpoint:
-                checkpoint.save(schemes.index(batch.scheme), batch.start, outcome)
-            report()
+class _Scores:
+    """Each scheme's outcome (3, ranks, samples) so far, with -1 for what is still to come."""
 
-    settings = {name: value for name, value in vars(design).items() if name != "samples"}
-    baseline = tuple(
-        _baseline(search, rank, best, design.denominator) for rank, best in fits.items()
-    )
-    return StudyRecord(**settings, baseline=baseline, cells=tuple(_cells(design, results)))
+    def __init__(
+        self, design: Design, checkpoint: Checkpoint | None, progress: Progress | None
+    ) -> None:
+        self._ranks, self._checkpoint, self._progress = len(design.ranks), checkpoint, progress
+        self.found = {s: np.full((3, self._ranks, design.count(s)), -1.0) for s in design.schemes()}
+        self._total, self._fits_done = sum(map(design.count, self.found)), 0
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        for index, outcome in enumerate(self.found.values()):
+            checkpoint.restore(index, outcome)
+            self._fits_done += int((outcome[1] >= 0).sum())
+
+    def missing(self, ranks: slice) -> dict[Scheme, np.ndarray]:
+        """Flags for the samples that these ranks lack, in each scheme that has any."""
+        flags = {scheme: found[1, ranks].min(axis=0) < 0 for scheme, found in self.found.items()}
+        return {scheme: lacking for scheme, lacking in flags.items() if lacking.any()}
+
+    def record(self, ranks: slice, batch: Batch, outcome: np.ndarray) -> None:
+        self.found[batch.scheme][:, ranks, batch.start : batch.stop] = outcome
+        self._fits_done += outcome[1].size
+        if self._checkpoint:
+            index = list(self.found).index(batch.scheme)
+            self._checkpoint.save(index, ranks.start, batch.start, outcome)
+        self.report()
+
+    def report(self) -> None:
+        if self._progress:
+            self._progress(self._fits_done // self._ranks, self._total)
+
+
+def _jobs(
+    source: Source, pilots: list[list[Array]], design: Design, missing: dict[Scheme, np.ndarray]
+) -> Iterator[tuple[Sampler, dict[Scheme, np.ndarray]]]:
+    """The schemes that compress the whole tensor, then those that reduce its long mode."""
+    if not missing:
+        return
+    sources = filled(source, pilots[0])
+    reduced = [scheme for scheme in missing if isinstance(scheme, ReducedScheme)]
+    if whole := {scheme: flags for scheme, flags in missing.items() if scheme not in reduced}:
+        yield Sampler(sources, pilots, design.denominator), whole
+    if reduced:
+        short = shortened(sources, reduced[0].mode)
+        yield Sampler(short, pilots, design.denominator), {s: missing[s] for s in reduced}
 
 
 def _baseline(search: Search, rank: int, best: Fit, denominator: str) -> Baseline:

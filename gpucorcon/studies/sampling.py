@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import NamedTuple
@@ -13,7 +13,7 @@ import numpy as np
 from ..algebra.products import reconstruct
 from ..algebra.stacks import DenseStack, lead_first
 from ..backend.arrays import Array, move, namespace, to_host, transpose
-from ..backend.contraction import contract, matmul, plan
+from ..backend.contraction import contract
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
 from ..cp import components, consistency, solver
 from ..data import DenseSource, Source
@@ -32,9 +32,13 @@ class Batch(NamedTuple):
 class Samples(NamedTuple):
     """Compressed tensors, lead mode first, with each rank's pilot loadings for them."""
 
-    tensors: Array
+    stacks: list[Array]
+    """The first is fitted and the last is scored."""
     pilots: list[list[Array]]
-    judged: Array | None = None
+
+    def map(self, change: Callable[[Array], Array]) -> Samples:
+        """The same samples with ``change`` applied to every array."""
+        return Samples(list(map(change, self.stacks)), [list(map(change, p)) for p in self.pilots])
 
 
 @dataclass(frozen=True)
@@ -44,41 +48,29 @@ class Sampler:
     An outcome is a host array (3, ranks, samples) of scores, convergence and degeneracy.
     """
 
-    source: Source
+    sources: Sequence[Source]
+    """Complete tensors that are compressed alike: one, or the two of :func:`filled`."""
     pilots: Sequence[Sequence[Array]]
     denominator: str
     effort: Effort = THOROUGH
-    judged: Source | None = None
-    """The tensor to score on, where it is not the one to fit."""
+
+    @property
+    def source(self) -> Source:
+        return self.sources[0]
 
     def on(self, xp: ModuleType) -> Sampler:
         """The same job on another backend."""
         pilots = [[move(rows, xp) for rows in pilot] for pilot in self.pilots]
-        return replace(self, source=self.source.on(xp), pilots=pilots)
-
-    def _filled(self, source: DenseSource, pilot: Sequence[Array]) -> Sampler:
-        """The job for one rank of a tensor with gaps, which compression needs filled.
-
-        Filling from the model leaves it the best fit, but would flatter its score. Filling from
-        the least-squares core over the observed entries leaves that core the best. So samples
-        are fitted on the first and scored on the second, and a mere rotation changes nothing.
-        """
-        found = consistency.diagnose(source, pilot, self.denominator)
-        free = contract(found.core, [transpose(rows) for rows in found.loadings])
-        fitted, judged = source.filled(reconstruct(pilot)[0]), source.filled(free[0])
-        return replace(self, source=fitted, pilots=[pilot], judged=judged)
+        return replace(self, sources=[source.on(xp) for source in self.sources], pilots=pilots)
 
     def bytes_each(self, scheme: Scheme) -> int:
         """About how much memory one sample takes."""
-        rank = max(pilot[0].shape[1] for pilot in self.pilots)
-        held = 8 * math.prod(scheme.shape) + solver.working_bytes(scheme.shape, rank)
+        shape, rank = scheme.fitted_shape, max(pilot[0].shape[1] for pilot in self.pilots)
+        held = 8 * len(self.sources) * math.prod(shape) + solver.working_bytes(shape, rank)
         return held if isinstance(self.source, DenseSource) else held + 16 * scheme.matrix_entries
 
     def run(self, batch: Batch) -> np.ndarray:
         """The outcome of a batch, in smaller parts if memory runs out."""
-        if isinstance(self.source, DenseSource) and not self.source.complete:
-            ranks = (self._filled(self.source, pilot) for pilot in self.pilots)
-            return np.concatenate([sampler.run(batch) for sampler in ranks], axis=1)
 
         def part(items: slice) -> np.ndarray:
             some = Batch(batch.scheme, batch.start + items.start, batch.start + items.stop)
@@ -90,41 +82,44 @@ class Sampler:
     def compress(self, batch: Batch) -> Samples:
         """A tensor in memory is compressed a cache's worth at a time, any other in one pass."""
         scheme, xp, count = batch.scheme, self.source.xp, batch.stop - batch.start
-        order = lead_first(scheme.shape)
-        sides = [scheme.shape[n] for n in order]
+        order = lead_first(scheme.fitted_shape)
+        sides = [scheme.fitted_shape[n] for n in order]
         samples = Samples(
-            xp.empty((count, *sides)),
-            [
-                [xp.empty((count, pilot[0].shape[1], side)) for side in sides]
-                for pilot in self.pilots
-            ],
-            xp.empty((count, *sides)) if self.judged else None,
+            [xp.empty((count, *sides)) for _ in self.sources],
+            [[xp.empty((count, p[0].shape[1], side)) for side in sides] for p in self.pilots],
         )
         step = count + scheme.block
         if isinstance(self.source, DenseSource) and scheme.method in RANDOM_METHODS:
-            each = 8 * max(scheme.matrix_entries, plan(scheme.original, scheme.rows).largest, 1)
-            step = scheme.block * max(1, batch_size(xp, 4 * each, 8 * CACHE_BYTES) // scheme.block)
+            fitting = batch_size(xp, 32 * scheme.scratch_entries, 8 * CACHE_BYTES)
+            step = scheme.block * max(1, fitting // scheme.block)
         for edge in range(batch.start - batch.start % scheme.block, batch.stop, step):
             start, stop = max(edge, batch.start), min(edge + step, batch.stop)
-            matrices, items = (
-                scheme.draw(self.source, start, stop),
-                slice(start - batch.start, stop - batch.start),
-            )
-            for source, stack in ((self.source, samples.tensors), (self.judged, samples.judged)):
-                if source and stack is not None:
-                    stack[items] = source.project(matrices).transpose(0, *(n + 1 for n in order))
-            for pilot, starts in zip(self.pilots, samples.pilots, strict=True):
-                for n, rows in zip(order, starts, strict=True):
-                    matrix = matrices[n]
-                    rows[items] = (
-                        pilot[n]
-                        if matrix is None
-                        else transpose(matmul(matrix, transpose(pilot[n])))
-                    )
+            found = scheme.apply(self.sources, start, stop)
+            items = slice(start - batch.start, stop - batch.start)
+            for stack, tensors in zip(samples.stacks, found.stacks, strict=True):
+                stack[items] = tensors.transpose(0, *(n + 1 for n in order))
+            for starts, pilot in zip(samples.pilots, self.pilots, strict=True):
+                loadings = scheme.compressed_loadings(pilot, found)
+                for rows, n in zip(starts, order, strict=True):
+                    rows[items] = loadings[n]
         return samples
 
     def settings(self, scheme: Scheme) -> Scoring:
         return Scoring(scheme, self.denominator, self.effort)
+
+
+def filled(source: Source, pilot: Sequence[Array]) -> list[Source]:
+    """The complete tensors to compress for one rank: the one to fit, and the one to score.
+
+    Filling gaps from the model leaves it the best fit, but would flatter its score. Filling them
+    from the least-squares core over the observed entries leaves that core the best. So with the
+    two, a mere rotation changes nothing.
+    """
+    if not isinstance(source, DenseSource) or source.complete:
+        return [source]
+    found = consistency.diagnose(source, pilot, "rank")
+    free = contract(found.core, [transpose(rows) for rows in found.loadings])
+    return [source.filled(reconstruct(pilot)[0]), source.filled(free[0])]
 
 
 def quick_scores(
@@ -132,7 +127,8 @@ def quick_scores(
 ) -> np.ndarray:
     """Raw scores of ``count`` orthonormal compressions of a small tensor, roughly fitted."""
     scheme = Scheme(source.shape, rows, "orthonormal", seed, "numpy")
-    return Sampler(source, [loadings], denominator, QUICK).run(Batch(scheme, 0, count))[0, 0]
+    sampler = Sampler(filled(source, loadings), [loadings], denominator, QUICK)
+    return sampler.run(Batch(scheme, 0, count))[0, 0]
 
 
 class Scoring(NamedTuple):
@@ -145,18 +141,15 @@ class Scoring(NamedTuple):
 
 def score(samples: Samples, how: Scoring) -> np.ndarray:
     """Fit and score every sample at every rank."""
-    xp, scheme = namespace(samples.tensors), how.scheme
-    stack = DenseStack.of(samples.tensors)
-    judged = samples.tensors if samples.judged is None else samples.judged
-    outcome = xp.empty((3, len(samples.pilots), len(samples.tensors)))
+    scheme, fitted, scored = how.scheme, samples.stacks[0], samples.stacks[-1]
+    stack, order = DenseStack.of(fitted), lead_first(scheme.fitted_shape)
+    outcome = namespace(fitted).empty((3, len(samples.pilots), len(fitted)))
     for index, pilot in enumerate(samples.pilots):
         fits = from_pilot(stack, pilot, scheme.seed, how.effort)
         # A mode that compression shortened keeps the plain target, however short it already was.
         short = consistency.short_modes(scheme.original, pilot[0].shape[1])
-        projected = [
-            short[n] and scheme.shape[n] == scheme.original[n] for n in lead_first(scheme.shape)
-        ]
-        outcome[0, index] = consistency.scores(judged, fits.loadings, projected, how.denominator)
+        projected = [short[n] and scheme.shape[n] == scheme.original[n] for n in order]
+        outcome[0, index] = consistency.scores(scored, fits.loadings, projected, how.denominator)
         outcome[1, index] = fits.converged
         outcome[2, index] = components.degenerate(fits.loadings)
     return to_host(outcome)

@@ -38,8 +38,9 @@ def outcomes(
         return cluster.outcomes(client, sampler, batches, workers_backend)
     room = source.memory // (3 * max(map(sampler.bytes_each, missing)))
     threads = max(1, min(threads, len(batches), room))
+    entries = len(sampler.sources) * source.entries
     due = len(sampler.pilots) * sum(batch.stop - batch.start for batch in batches)
-    apart = threads > 1 and due >= _PROCESS_FITS and source.entries <= _PROCESS_ENTRIES
+    apart = threads > 1 and due >= _PROCESS_FITS and entries <= _PROCESS_ENTRIES
     job = sampler.on(np) if apart else sampler
     return parallel_map(functools.partial(_run, job), batches, threads, processes=apart)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from ..errors import InputError
 from ..labels import shape_text
 from ..options import Ratio
 from ..present.text import csv, number, ratio_text, share, table
-from .records import Cell, StudyRecord
+
+if TYPE_CHECKING:
+    from .result import Cell, Study
 
 TOO_FAR = "too far"
 CANNOT_FAIL = "cannot fail"
@@ -52,7 +54,7 @@ def box(scores: np.ndarray) -> Box:
     return Box(q1, median, q3, low, high, float(clipped.clip(low, high).mean()), clipped[~inside])
 
 
-def find(study: StudyRecord, rank: int, method: str, ratio: Ratio) -> Cell:
+def find(study: Study, rank: int, method: str, ratio: Ratio) -> Cell:
     """The cell with these settings. A ratio may differ from the study's by rounding."""
     for cell in study.cells:
         if cell.rank == rank and cell.method == method and _same(cell.ratio, ratio):
@@ -71,17 +73,17 @@ def _same(ours: Ratio, theirs: Any) -> bool:
     return a.shape == b.shape and np.allclose(a, b, rtol=1e-7, atol=0, equal_nan=True)
 
 
-def uncompressed(study: StudyRecord, rank: int) -> float:
+def uncompressed(study: Study, rank: int) -> float:
     """The whole tensor's score at one rank."""
     return next((fit.score for fit in study.baseline if fit.rank == rank), math.nan)
 
 
-def rows(study: StudyRecord) -> list[dict[str, Any]]:
+def rows(study: Study) -> list[dict[str, Any]]:
     """The rows of :meth:`Study.summary`."""
     return [_row(study, cell) for cell in study.cells]
 
 
-def _row(study: StudyRecord, cell: Cell) -> dict[str, Any]:
+def _row(study: Study, cell: Cell) -> dict[str, Any]:
     summary = box(cell.scores)
     return {
         "rank": cell.rank,
@@ -101,7 +103,7 @@ def _row(study: StudyRecord, cell: Cell) -> dict[str, Any]:
     }
 
 
-def as_csv(study: StudyRecord) -> str:
+def as_csv(study: Study) -> str:
     """The summary, with ratios and shapes as the command line writes them."""
     cells = rows(study)
     for row in cells:
@@ -111,7 +113,7 @@ def as_csv(study: StudyRecord) -> str:
     return csv(cells[0], (row.values() for row in cells))
 
 
-def text(study: StudyRecord) -> str:
+def text(study: Study) -> str:
     """One table for each rank, then what the marks in them mean."""
     cells = rows(study)
     blocks = [
@@ -127,7 +129,7 @@ def text(study: StudyRecord) -> str:
     return "\n\n".join([*blocks, "\n".join([legend, *notes])])
 
 
-def _heading(study: StudyRecord, rank: int) -> str:
+def _heading(study: Study, rank: int) -> str:
     heading = f"Rank {rank}"
     for fit in study.baseline:
         if fit.rank == rank:
