@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .errors import BackendError, GpucorconError, InputError, TooLargeError
     from .files import load
     from .labels import LabeledTensor
+    from .preparation.scaling import center, scale
     from .products import fold, mode_product, unfold
     from .ranks.call import select_rank
     from .ranks.result import RankSelection
@@ -30,6 +31,7 @@ _HOMES = {
     "errors": "BackendError GpucorconError InputError TooLargeError",
     "files": "load",
     "labels": "LabeledTensor",
+    "preparation.scaling": "center scale",
     "products": "fold mode_product unfold",
     "ranks.call": "select_rank",
     "ranks.result": "RankSelection",
@@ -52,6 +54,7 @@ __all__ = [
     "TooLargeError",
     "TuckerModel",
     "batched",
+    "center",
     "compress",
     "corcondia",
     "datasets",
@@ -60,6 +63,7 @@ __all__ = [
     "load",
     "mode_product",
     "parafac",
+    "scale",
     "select_rank",
     "study",
     "tucker",

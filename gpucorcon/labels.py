@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from gpucorcon.errors import InputError
+from gpucorcon import options
+from gpucorcon.errors import BackendError, InputError
 
 # The indices taken from one mode. An integer also removes the mode.
 Pick = int | range | np.ndarray
@@ -35,6 +39,35 @@ class Axis:
     def take(self, index: slice | np.ndarray) -> Axis:
         """The axis of a tensor that keeps only `index` of this mode."""
         return self if self.values is None else replace(self, values=self.values[index])
+
+    def labels(self, size: int) -> list[str]:
+        """A name for each index: its value, or else the index itself."""
+        return [str(value) for value in (range(size) if self.values is None else self.values)]
+
+    def find(self, name: Any, size: int) -> list[int]:
+        """The indices that have this label. Without labels, an index is its own."""
+        values = np.arange(size) if self.values is None else self.values
+        labels, text = self.labels(size), str(name)
+        found = [n for n, label in enumerate(labels) if label == text]
+        if not found and values.dtype.kind in "iufM":
+            with suppress(ValueError):
+                wanted = np.datetime64(text) if values.dtype.kind == "M" else float(text)
+                found = np.flatnonzero(values == wanted).tolist()
+        if not found:
+            near = [label for label in labels if label.casefold() == text.casefold()]
+            near = near or difflib.get_close_matches(text, labels[:10_000]) or labels[:3]
+            raise InputError(
+                f"{self.name} has no {text!r}: use its labels, such as {', '.join(near)}"
+            )
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One thing that was done to a tensor, with all that it takes to do it to another."""
+
+    name: str
+    settings: dict[str, Any]
 
 
 def shape_text(shape: Sequence[int], times: str = "x") -> str:
@@ -67,6 +100,7 @@ class LabeledTensor:
 
     ``data`` is a NumPy array, an array that stays on disk until it is read (memory map, HDF5,
     Zarr), or a SciPy ``coo_array``. ``source`` names where it came from, for error messages.
+    ``preparation`` lists the slicing, masking, centring and scaling so far; a model keeps the list.
 
     Slices and integers index it as they do a NumPy array, and the axes follow:
 
@@ -78,6 +112,7 @@ class LabeledTensor:
     data: Any
     axes: tuple[Axis, ...]
     source: str = ""
+    preparation: tuple[Step, ...] = field(default=(), repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -101,7 +136,123 @@ class LabeledTensor:
             data = lazy.view(index)
         pairs = zip(self.axes, index, strict=True)
         axes = tuple(axis.take(item) for axis, item in pairs if isinstance(item, slice))
-        return LabeledTensor(data, axes, self.source)
+        picks = [range(size)[item] for item, size in zip(index, self.shape, strict=True)]
+        return LabeledTensor(data, axes, self.source, self._after(picks))
+
+    def take(self, indices: Sequence[int] | np.ndarray, mode: int = 0) -> LabeledTensor:
+        """Some slices of one mode. Data on disk stays there.
+
+        Parameters
+        ----------
+        indices
+            The positions to keep, in the order wanted, each at most once.
+        mode
+            The mode to take them from.
+
+        Returns
+        -------
+        LabeledTensor
+            If the mode had no labels, the old positions become its labels.
+
+        Examples
+        --------
+        >>> LabeledTensor(np.eye(3), default_axes(2)).take([2, 0]).axes[0].values
+        array([2, 0])
+        """
+        mode, kept = options.mode(mode, self.ndim), np.asarray(indices)
+        every = np.arange(self.shape[mode])
+        if kept.ndim != 1 or kept.dtype.kind not in "iu" or np.isin(every, kept).sum() < len(kept):
+            raise InputError(f"give distinct whole numbers from 0 to {len(every) - 1} as indices")
+        picks: list[Pick] = [kept if n == mode else range(s) for n, s in enumerate(self.shape)]
+        if hasattr(self.data, "toarray"):
+            data = _take_sparse(self.data.tocoo(), kept, mode)
+        elif hasattr(self.data, "__array_function__") and not isinstance(self.data, np.memmap):
+            data = self.data[(slice(None),) * mode + (kept,)]
+        else:
+            data = LazyArray(self.data, tuple(picks))
+        axis = self.axes[mode]
+        axis = replace(axis, values=kept) if axis.values is None else axis.take(kept)
+        axes = (*self.axes[:mode], axis, *self.axes[mode + 1 :])
+        return LabeledTensor(data, axes, self.source, self._after(picks))
+
+    def drop(self, names: Any, mode: int = 0) -> LabeledTensor:
+        """Leave samples out by name.
+
+        Parameters
+        ----------
+        names
+            One label or several. In a mode without labels, the indices.
+        mode
+            The mode of the samples.
+
+        Returns
+        -------
+        LabeledTensor
+            The tensor without them.
+
+        Examples
+        --------
+        >>> x = LabeledTensor(np.eye(2), (Axis("sample", np.array(["blank", "lake"])), Axis("nm")))
+        >>> x.drop("blank").shape
+        (1, 2)
+        """
+        mode = options.mode(mode, self.ndim)
+        axis, size = self.axes[mode], self.shape[mode]
+        names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        kept = np.setdiff1d(np.arange(size), [n for name in names for n in axis.find(name, size)])
+        if not len(kept):
+            raise InputError(f"that would leave nothing of {axis.name}: leave out fewer")
+        return self.take(kept, mode)
+
+    def to_xarray(self) -> Any:
+        """The tensor as an ``xarray.DataArray``, for arithmetic and selection by label.
+
+        Returns
+        -------
+        xarray.DataArray
+            A copy in memory, with NaN for gaps; a Dask array stays lazy. Every call takes it.
+
+        Examples
+        --------
+        >>> x = LabeledTensor(np.eye(2), (Axis("sample"), Axis("nm", np.array([290, 310]))))
+        >>> x.to_xarray().sel(nm=slice(300, None)).shape
+        (2, 1)
+        """
+        try:
+            import xarray
+        except ImportError as error:
+            raise BackendError("to_xarray needs xarray: pip install xarray") from error
+        names = [axis.name for axis in self.axes]
+        dims = [name if names.count(name) == 1 else f"{name} {n}" for n, name in enumerate(names)]
+        coords = {
+            dim: (dim, axis.values, {"units": axis.unit} if axis.unit else {})
+            for dim, axis in zip(dims, self.axes, strict=True)
+            if axis.values is not None
+        }
+        # A scatter mask follows the wavelengths, so it holds whatever is done to the array next.
+        masks = [step.settings["bands"] for step in self.preparation if step.name == "mask_scatter"]
+        data = self.data if hasattr(self.data, "dask") else np.array(self)
+        attrs = {"mask_scatter": json.dumps(masks)} if masks else {}
+        return xarray.DataArray(data, coords, dims, attrs=attrs)
+
+    def _after(self, picks: Sequence[Pick]) -> tuple[Step, ...]:
+        """The preparation once these are picked. The last mode goes first, so none renumbers."""
+        steps, modes = list(self.preparation), self.ndim
+        for mode in reversed(range(self.ndim)):
+            pick, length = picks[mode], self.shape[mode]
+            if not isinstance(pick, range) or pick != range(length):
+                settings = {"mode": mode, "modes": modes, "length": length, "index": pick}
+                steps.append(Step("select", settings))
+                modes -= isinstance(pick, int)
+        return tuple(steps)
+
+
+def preparation_of(x: Any) -> tuple[Step, ...]:
+    """What is known to have been done to any tensor."""
+    if isinstance(x, LabeledTensor):
+        return x.preparation
+    masks = x.attrs.get("mask_scatter") if hasattr(x, "coords") and hasattr(x, "attrs") else None
+    return tuple(Step("mask_scatter", {"bands": bands}) for bands in json.loads(masks or "[]"))
 
 
 class LazyArray:
@@ -209,3 +360,12 @@ def _slice_sparse(data: Any, index: tuple[int | slice, ...]) -> Any:
     if not shape:
         return np.asarray(data.data[keep].sum())
     return type(data)((data.data[keep], tuple(c[keep] for c in coords)), shape=tuple(shape))
+
+
+def _take_sparse(data: Any, kept: np.ndarray, mode: int) -> Any:
+    position = np.full(data.shape[mode], -1)
+    position[kept] = np.arange(len(kept))
+    coords = [position[c] if n == mode else c for n, c in enumerate(data.coords)]
+    keep = coords[mode] >= 0
+    shape = (*data.shape[:mode], len(kept), *data.shape[mode + 1 :])
+    return type(data)((data.data[keep], tuple(c[keep] for c in coords)), shape=shape)

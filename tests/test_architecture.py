@@ -16,7 +16,7 @@ LAYERS = [
     "algebra",
     "files datasets present",
     "data",
-    "products",
+    "products preparation",
     "tuckers",
     "cp",
     "studies",

@@ -9,7 +9,7 @@ from typing import Any
 from ..algebra.products import reconstruct
 from ..backend.arrays import Array
 from ..data.tensors import Tensor
-from ..labels import Axis
+from ..labels import Axis, Step
 from ..pair import Pair
 from . import components
 from .problem import Problem
@@ -39,6 +39,10 @@ class CPModel(Pair):
     """The modes that were kept non-negative."""
     stopped: str = field(default="", repr=False)
     """Why the search ended, in words."""
+    preparation: tuple[Step, ...] = field(default=(), repr=False)
+    """The slicing, masking, centring and scaling that the data had."""
+    sample_mode: int = field(default=0, repr=False)
+    """The mode that predictions and plots take for the samples, unless told otherwise."""
 
     @classmethod
     def of(cls, fit: Fit, problem: Problem, tensor: Tensor) -> CPModel:
@@ -56,6 +60,7 @@ class CPModel(Pair):
             axes=tensor.axes,
             nonnegative=tuple(n for n, flag in enumerate(problem.nonnegative) if flag),
             stopped=fit.stopped.value,
+            preparation=tensor.preparation,
         )
 
     def __iter__(self) -> Iterator[Any]:

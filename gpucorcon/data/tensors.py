@@ -17,7 +17,7 @@ from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_ho
 from ..backend.choice import choose
 from ..backend.resources import free_memory
 from ..errors import InputError, TooLargeError
-from ..labels import Axis, default_axes
+from ..labels import Axis, Step, default_axes, preparation_of
 from ..options import memory_bytes
 from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
 from .base import checked_norm, has_gaps
@@ -33,10 +33,12 @@ class Input:
 
     data: Any
     axes: tuple[Axis, ...]
+    preparation: tuple[Step, ...] = ()
 
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
         """Check all that the type and shape can tell."""
+        preparation = preparation_of(x)
         x, axes = (x, None) if type(x) is np.ndarray else unwrap(x)
         if x.dtype.kind == "c":
             raise InputError("the tensor is complex: pass its real part or its magnitude")
@@ -53,7 +55,7 @@ class Input:
             raise InputError(
                 f"the tensor is empty (shape {tuple(x.shape)}): check the data or slice"
             )
-        return cls(x, axes or default_axes(len(x.shape)))
+        return cls(x, axes or default_axes(len(x.shape)), preparation)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -98,7 +100,7 @@ class Input:
             return self.in_memory(xp, allowed)
         else:
             source = StreamedSource(self.data, xp, allowed)
-        return Tensor(source, self.axes, self.shape)
+        return Tensor(source, self.axes, self.shape, {}, self.preparation)
 
     def in_memory(self, xp: ModuleType, allowed: int) -> Tensor:
         values = self.array(xp)
@@ -139,7 +141,7 @@ class Input:
                 source = source.select(mode, source.xp.asarray(kept[mode]))
         if source.observed is not None and source.complete:
             source = DenseSource(source.values, source.memory)
-        return Tensor(source, self.axes, self.shape, kept)
+        return Tensor(source, self.axes, self.shape, kept, self.preparation)
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,7 @@ class Tensor:
     shape: tuple[int, ...]
     kept: dict[int, np.ndarray] = field(default_factory=dict)
     """For each mode that has wholly missing slices, the indices that the source holds."""
+    preparation: tuple[Step, ...] = ()
 
     def widen(self, mode: int, rows: Array) -> Array:
         """Values for the source's indices of a mode, with NaN for the slices left out."""

@@ -1,0 +1,27 @@
+"""A caller's tensor in memory, where it can be prepared."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..backend.arrays import namespace
+from ..data.tensors import Input
+from ..errors import InputError
+from ..labels import LabeledTensor
+
+
+def labeled(x: Any, least_modes: int = 2) -> LabeledTensor:
+    """Any tensor with whatever labels it has, still unread."""
+    given = Input.of(x, least_modes)
+    source = x.source if isinstance(x, LabeledTensor) else ""
+    return LabeledTensor(given.data, given.axes, source, given.preparation)
+
+
+def values(x: LabeledTensor, call: str) -> Any:
+    """The entries as float64 with NaN for gaps. They may be the caller's own, so never write."""
+    given = Input.of(x, least_modes=1)
+    if given.sparse:
+        raise InputError(
+            f"{call} takes dense input: convert the sparse tensor if it fits in memory"
+        )
+    return given.array(namespace(given.data))

@@ -1,0 +1,110 @@
+"""Doing to new samples what was done to those of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..algebra.products import without
+from ..errors import InputError
+from ..labels import LabeledTensor, Step, shape_text
+from . import scaling, scatter
+
+
+def repeat(steps: Sequence[Step], x: LabeledTensor, sample_mode: int) -> LabeledTensor:
+    """Means and sizes that came from the old samples are reused; a sample's own are found anew."""
+    for step, samples in zip(steps, _sample_modes(steps, sample_mode), strict=True):
+        settings, mode = step.settings, step.settings.get("mode", 0)
+        if step.name == "mask_scatter":
+            x = _mask(x, settings)
+        elif step.name == "select":
+            x = x if mode == samples else _select(x, **settings)
+        elif step.name == "center" and mode == samples:
+            _require(without(x.shape, mode), settings["means"], "centred")
+            x = scaling.subtract(x, mode, settings["means"])
+        elif step.name == "center":
+            x = scaling.center(x, mode)
+        elif mode == samples:
+            x = scaling.scale(x, mode)
+        else:
+            _require(x.shape[mode : mode + 1], settings["sizes"], "scaled")
+            x = scaling.divide(x, mode, settings["sizes"])
+    return x
+
+
+def rescales(steps: Sequence[Step]) -> bool:
+    """Whether any step changes values, rather than leaving some out."""
+    return any(step.name in ("center", "scale") for step in steps)
+
+
+def divisors(steps: Sequence[Step]) -> dict[int, Any]:
+    """For each mode that was scaled, what each slice that remains was divided by in all."""
+    found: dict[int, Any] = {}
+    for step in steps:
+        mode, index = step.settings.get("mode", 0), step.settings.get("index")
+        if step.name == "scale":
+            found[mode] = found.get(mode, 1.0) * step.settings["sizes"]
+        elif step.name == "select" and isinstance(index, int):
+            common = found.pop(mode)[index] if mode in found else 1.0
+            found = {n - (n > mode): sizes for n, sizes in found.items()}
+            found[0] = found.get(0, 1.0) * common
+        elif step.name == "select" and np.ndim(found.get(mode, 1.0)):
+            found[mode] = found[mode][np.asarray(index)]
+    return found
+
+
+def describe(steps: Sequence[Step]) -> list[str]:
+    """Each step in a few words."""
+    words = []
+    for step in steps:
+        settings = step.settings
+        if step.name == "select":
+            kept = 1 if isinstance(settings["index"], int) else len(settings["index"])
+            words.append(f"kept {kept} of {settings['length']} in mode {settings['mode']}")
+        elif step.name == "mask_scatter":
+            rayleigh, raman = (
+                "/".join(dict.fromkeys(f"{width:g}" for width in settings["bands"][name]))
+                for name in ("rayleigh", "raman")
+            )
+            words.append(f"masked scatter (Rayleigh {rayleigh} nm, Raman {raman} nm)")
+        else:
+            verb = "centred across" if step.name == "center" else "scaled within"
+            words.append(f"{verb} mode {settings['mode']}")
+    return words
+
+
+def _sample_modes(steps: Sequence[Step], last: int) -> list[int]:
+    """The number that the sample mode had before each step, since a step may remove a mode."""
+    modes = []
+    for step in reversed(steps):
+        last += isinstance(step.settings.get("index"), int) and step.settings["mode"] <= last
+        modes.append(last)
+    return modes[::-1]
+
+
+def _mask(x: LabeledTensor, settings: dict[str, Any]) -> LabeledTensor:
+    modes = scatter.named_modes(x.axes) or settings.get("modes")
+    bare = modes is not None and all(n < x.ndim and x.axes[n].values is None for n in modes)
+    given = {name: settings.get(name) for name in ("emission", "excitation") if bare}
+    return scatter.mask_scatter(x, modes=modes, **settings["bands"], **given)
+
+
+def _select(x: LabeledTensor, mode: int, modes: int, length: int, index: Any) -> LabeledTensor:
+    if x.ndim != modes or x.shape[mode] != length:
+        return x  # cut already, or on another grid; the check of the axes decides
+    if isinstance(index, int):
+        return x[(slice(None),) * mode + (index,)]
+    if not isinstance(index, range):
+        return x.take(index, mode)
+    stop = None if index.stop < 0 else index.stop
+    return x[(slice(None),) * mode + (slice(index.start, stop, index.step),)]
+
+
+def _require(shape: Sequence[int], stored: np.ndarray, done: str) -> None:
+    if tuple(shape) != stored.shape:
+        raise InputError(
+            f"the model's data was {done} with {shape_text(stored.shape)} values, and the new data"
+            f" has {shape_text(shape)} there: measure it on the same axes"
+        )

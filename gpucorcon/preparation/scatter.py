@@ -1,0 +1,200 @@
+"""Where an excitation-emission matrix holds scattered light rather than fluorescence."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import options
+from ..backend.arrays import move, namespace, to_host
+from ..errors import InputError
+from ..labels import Axis, LabeledTensor, Step
+from .loaded import labeled, values
+
+Widths = float | tuple[float, float]
+
+_WATER_SHIFT = 3400e-7  # water's O-H stretch, 3400 per cm, in reciprocal nm
+_LIGHT = (150, 2500)  # nm; numbers outside it are indices, or in another unit
+_STOKES = 3  # how many times brighter one side of the diagonal must be to count as emission
+_DIAGONAL = 20  # nm to either side, which Rayleigh scatter lights up on both sides alike
+_WORDS = ({"em", "emi", "emis", "emission"}, {"ex", "exc", "excit", "excitation"})
+
+
+def mask_scatter(
+    x: Any,
+    *,
+    rayleigh: Widths = 15.0,
+    raman: Widths = 10.0,
+    below: bool = True,
+    beyond: bool = False,
+    modes: tuple[int, int] | None = None,
+    emission: Any = None,
+    excitation: Any = None,
+) -> LabeledTensor:
+    """Set Rayleigh and water Raman scatter, and emission below excitation, to NaN.
+
+    Parameters
+    ----------
+    x
+        Excitation-emission matrices with wavelengths in nm, their modes in any order.
+    rayleigh, raman
+        How many nm of emission to mask on each side of the line: one number, or one each for the
+        first and the second order. 0 leaves that line alone.
+    below
+        Mask the cells whose emission is below their excitation.
+    beyond
+        Also mask the cells past the second-order Rayleigh line, where an instrument without an
+        order filter sees the fluorescence a second time.
+    modes
+        The emission mode and the excitation mode. By default their names tell, or else the data:
+        fluorescence lies to the red of its excitation.
+    emission, excitation
+        The wavelengths, for an array without labels. They belong to the last two modes, in this
+        order unless only the other fits, or to ``modes``.
+
+    Returns
+    -------
+    LabeledTensor
+        A masked copy, in which the two modes are named for what they are.
+
+    Examples
+    --------
+    >>> masked = mask_scatter(np.ones((1, 4, 1)), emission=[280, 300, 334, 400], excitation=[300])
+    >>> masked.data.ravel()
+    array([nan, nan, nan,  1.])
+    """
+    tensor = labeled(x)
+    bands = {
+        "rayleigh": _widths(rayleigh, "rayleigh"),
+        "raman": _widths(raman, "raman"),
+        "below": bool(below),
+        "beyond": bool(beyond),
+    }
+    settings: dict[str, Any] = {"bands": bands}
+    if emission is not None or excitation is not None:
+        tensor, modes = _with_wavelengths(tensor, emission, excitation, modes)
+    entries = values(tensor, "mask_scatter")
+    xp = namespace(entries)
+
+    def brightness(first: int, second: int) -> np.ndarray:
+        others = tuple(n for n in range(tensor.ndim) if n not in (first, second))
+        return to_host(xp.where(xp.isfinite(entries), xp.abs(entries), 0.0).sum(axis=others))
+
+    settings["modes"] = modes = spectral_modes(tensor.axes, brightness, modes)
+    axes, grids = list(tensor.axes), []
+    for mode, name, words in zip(modes, ("emission", "excitation"), _WORDS, strict=True):
+        axis = axes[mode]
+        name = axis.name if _words(axis) & words else name
+        axes[mode] = Axis(name, axis.values, axis.unit or "nm")
+        grids.append(wavelengths(axis).reshape([-1 if n == mode else 1 for n in range(len(axes))]))
+    if emission is not None:
+        settings |= {"emission": grids[0].ravel(), "excitation": grids[1].ravel()}
+    data = xp.where(move(_scatter(grids[0], grids[1], bands), xp), np.nan, entries)
+    steps = (*tensor.preparation, Step("mask_scatter", settings))
+    return LabeledTensor(data, tuple(axes), tensor.source, steps)
+
+
+def raman_line(excitation: np.ndarray) -> np.ndarray:
+    """Where water's Raman peak lies, in nm."""
+    return 1 / (1 / excitation - _WATER_SHIFT)
+
+
+def _scatter(emission: np.ndarray, excitation: np.ndarray, bands: dict[str, Any]) -> np.ndarray:
+    hidden = (emission < excitation) & bands["below"]
+    hidden |= (emission > 2 * excitation) & bands["beyond"]
+    for line, name in ((excitation, "rayleigh"), (raman_line(excitation), "raman")):
+        for order, width in enumerate(bands[name], start=1):
+            hidden |= (np.abs(emission - order * line) <= width) & (width > 0)
+    return hidden
+
+
+def _widths(value: Any, name: str) -> list[float]:
+    pair = options.several(value, name)
+    real = all(isinstance(w, numbers.Real) and not isinstance(w, bool) for w in pair)
+    if len(pair) > 2 or not real or not all(0 <= width < math.inf for width in pair):
+        raise InputError(
+            f"{name} must be a width in nm, 0 or more, or one for each of two orders, not {value!r}"
+        )
+    return [float(pair[0]), float(pair[-1])]
+
+
+def _with_wavelengths(
+    x: LabeledTensor, emission: Any, excitation: Any, modes: tuple[int, int] | None
+) -> tuple[LabeledTensor, tuple[int, int]]:
+    last = (x.ndim - 2, x.ndim - 1)
+    for pair in [last, last[::-1]] if modes is None else [_checked(modes, x.ndim)]:
+        if [np.shape(emission), np.shape(excitation)] == [(x.shape[n],) for n in pair]:
+            axes = list(x.axes)
+            axes[pair[0]] = Axis("emission", np.ravel(emission), "nm")
+            axes[pair[1]] = Axis("excitation", np.ravel(excitation), "nm")
+            return replace(x, axes=tuple(axes)), pair
+    raise InputError(
+        f"emission and excitation each need one wavelength for each index of their mode, in a"
+        f" tensor of shape {x.shape}; pass modes if they are not its last two"
+    )
+
+
+def _checked(modes: Any, ndim: int) -> tuple[int, int]:
+    pair = [options.mode(n, ndim, "each of modes") for n in options.several(modes, "modes")]
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise InputError(f"modes must be the emission mode and the excitation mode, not {modes!r}")
+    return pair[0], pair[1]
+
+
+def _words(axis: Axis) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", axis.name)}
+
+
+def _in_nm(axis: Axis) -> bool:
+    if axis.values is None or axis.values.dtype.kind not in "iuf":
+        return False
+    unit = not axis.unit or re.search("nm|nanomet|wavelength", axis.unit, re.IGNORECASE)
+    return bool(unit) and bool(((axis.values >= _LIGHT[0]) & (axis.values <= _LIGHT[1])).all())
+
+
+def wavelengths(axis: Axis) -> np.ndarray:
+    if not _in_nm(axis):
+        raise InputError(
+            f"{axis.title} does not hold wavelengths in nm: load a file that has them, or give"
+            " mask_scatter its emission= and excitation="
+        )
+    return np.asarray(axis.values, dtype=np.float64)
+
+
+def named_modes(axes: Sequence[Axis]) -> tuple[int, int] | None:
+    """The emission and the excitation mode, if their names tell."""
+    first, second = ([n for n, a in enumerate(axes) if _words(a) & words] for words in _WORDS)
+    return (first[0], second[0]) if len(first) == len(second) == 1 and first != second else None
+
+
+def spectral_modes(
+    axes: Sequence[Axis], brightness: Callable[[int, int], np.ndarray], modes: Any = None
+) -> tuple[int, int]:
+    """The emission and the excitation mode. ``brightness`` sums the signal over all other modes."""
+    if modes is not None:
+        return _checked(modes, len(axes))
+    if named := named_modes(axes):
+        return named
+    found = [n for n, axis in enumerate(axes) if _in_nm(axis)]
+    if len(found) < 2:
+        raise InputError(
+            "the data has no emission and excitation wavelengths in nm: load a file that has them,"
+            " or give mask_scatter its emission= and excitation="
+        )
+    if len(found) == 2:
+        first, second = found
+        shift = wavelengths(axes[first])[:, None] - wavelengths(axes[second])
+        plane = brightness(first, second)
+        red, blue = plane[shift > _DIAGONAL].sum(), plane[shift < -_DIAGONAL].sum()
+        if max(red, blue) > _STOKES * min(red, blue):
+            return (first, second) if red > blue else (second, first)
+    raise InputError(
+        "cannot tell which mode is emission and which is excitation: give them in that order, as"
+        f" modes=({found[-2]}, {found[-1]}) or --spectral-modes {found[-2]},{found[-1]}"
+    )
