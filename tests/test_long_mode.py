@@ -78,15 +78,18 @@ def test_an_exact_tensor_with_empty_slices_scores_100():
         np.testing.assert_allclose(cell.scores, 100, atol=1e-4)
 
 
-def test_storage_units_and_batches_change_no_sample():
+def test_storage_units_and_counts_change_no_sample():
     expected = scores(X, (0.5, 0.8, None), "orthonormal", samples=60)
-    for x, options in (
-        (scipy.sparse.coo_array(X), {}),
-        (X, {"memory": "4MB"}),
-        (1e-12 * np.asfortranarray(X), {}),
-    ):
-        found = scores(x, (0.5, 0.8, None), "orthonormal", samples=55, **options)
+    for x in (scipy.sparse.coo_array(X), 1e-12 * np.asfortranarray(X)):
+        found = scores(x, (0.5, 0.8, None), "orthonormal", samples=55)
         np.testing.assert_allclose(found, expected[:55], atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", range(3))
+def test_the_gram_matrix_survives_being_summed_in_slabs(mode):
+    (short,) = shortened([DenseSource(np.moveaxis(X, 0, mode), 1_500_000)], mode)
+    ours, theirs = np.moveaxis(short.values, mode, 0).reshape(35, 35), X.reshape(-1, 35)
+    np.testing.assert_allclose(ours.T @ ours, theirs.T @ theirs, rtol=1e-9)
 
 
 def test_memory_does_not_grow_with_the_square_of_the_length():
