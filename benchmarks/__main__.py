@@ -10,22 +10,20 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from gpucorcon.backend.status import gpu_status
-
-from . import report
+from . import gpu, report
 
 HERE = Path(__file__).parent
-SUITES = sorted(path.stem.removeprefix("test_") for path in HERE.glob("test_*.py"))
+SUITES = sorted({path.stem.removeprefix("test_") for path in HERE.glob("test_*.py")} - {"gpu"})
 
 
 def main():
+    if "--gpu" in sys.argv:
+        return gpu.main([argument for argument in sys.argv[1:] if argument != "--gpu"])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
-    parser.add_argument("--gpu", action="store_true", help="write docs/gpu-benchmarks.md")
+    parser.add_argument("--gpu", action="store_true", help="the run on a GPU; see --gpu --help")
     arguments = parser.parse_args()
-    if arguments.gpu and not gpu_status().usable:
-        parser.error(gpu_status().detail)
-    suites = arguments.suites or (["gpu", "study", "algebra"] if arguments.gpu else SUITES)
+    suites = arguments.suites or SUITES
     # A forced OpenBLAS kernel would slow everyone.
     environment = {
         k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -51,11 +49,10 @@ def main():
     machine = [
         measured["machine_info"]["cpu"]["brand_raw"],
         f"{os.cpu_count()} cores",
-        *[gpu_status().detail] * arguments.gpu,
         f"Python {platform.python_version()}",
         *(f"{name} {version(name)}" for name in packages),
     ]
-    report.write(measured["benchmarks"], ", ".join(machine) + ".", "gpu-" * arguments.gpu)
+    report.write(measured["benchmarks"], ", ".join(machine) + ".")
     return status
 
 

@@ -77,7 +77,7 @@ def chart(works, path, title):
     figure.savefig(path, dpi=110)
 
 
-def write(benchmarks, machine, prefix=""):
+def write(benchmarks, machine):
     """Replace the tables that were measured, and leave the others."""
     races, notes = defaultdict(lambda: defaultdict(list)), {}
     for benchmark in benchmarks:
@@ -89,8 +89,8 @@ def write(benchmarks, machine, prefix=""):
     tables = {name: race_table(name, works) for name, works in races.items()}
     tables |= {name: markdown(*table) for name, table in notes.items()}
     if "study" in races:
-        chart(races["study"], DOCS / f"{prefix}study-times.png", "Time of a compression study")
-    page = DOCS / f"{prefix}benchmarks.md"
+        chart(races["study"], DOCS / "study-times.png", "Time of a compression study")
+    page = DOCS / "benchmarks.md"
     text = page.read_text(encoding="utf-8")
     for name, table in {**tables, "machine": machine}.items():
         block = f"<!-- {name} -->\n{table}\n<!-- end -->"

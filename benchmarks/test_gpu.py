@@ -1,169 +1,220 @@
-"""The GPU targets, warm and synchronised, with the array code and with the fused kernels."""
+"""Public calls timed on a GPU, warm and synchronised. ``python -m benchmarks --gpu`` runs these."""
 
+import cProfile
+import functools
 import os
+import pstats
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorly as tl
+from threadpoolctl import threadpool_limits
 
-import gpucorcon
-from gpucorcon import batched
+import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.backend.status import gpu_status
-from gpucorcon.cp.parafac import Fitter
-from gpucorcon.data.tensors import Input
-from gpucorcon.studies.compression import Scheme
-from gpucorcon.studies.sampling import Batch, Sampler
+from gpucorcon.backend.status import gpu_status, require_cupy
 
-from . import inputs, jobs, peers
-from .report import duration
+from . import gpu_inputs
+from .gpu_results import Results
 
-HEADER = ["Work", "Path", "First call", "Warm", "Accuracy", "Target"]
-GRID = {"ratios": (0.5, 0.2, 0.08, 0.04), "methods": ("gaussian", "orthonormal", "tucker")}
+SMALL = bool(os.environ.get("GPUCORCON_BENCH_SMALL"))
+SAMPLES = 4 if SMALL else 1000
+CELL = {"ratios": 0.5, "methods": "orthonormal"}
+REPEATS, REPEAT_SECONDS = 7, 3.0
+NOISE = 1.15  # two timings of the same work differ by less than this factor
 
 
-@pytest.fixture(params=["array", "kernels"])
-def path(request, monkeypatch):
+@pytest.fixture(autouse=True)
+def cupy():
     if not gpu_status().usable:
-        pytest.skip("no usable GPU")
-    monkeypatch.setenv("GPUCORCON_KERNELS", str(int(request.param == "kernels")))
-    return request.param
+        pytest.skip(gpu_status().detail)
+    yield require_cupy()
+    require_cupy().get_default_memory_pool().free_all_blocks()
 
 
-def timed(run, repeats=5):
-    """The first call's time, which includes compiling, the best of the others, and the result."""
-    import cupy
-
-    times = []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        result = run()
-        cupy.cuda.Device().synchronize()
-        times.append(time.perf_counter() - start)
-    return times[0], min(times[1:]), result
+@pytest.fixture
+def results(tmp_path):
+    return Results(Path(os.environ.get("GPUCORCON_BENCH_OUT", tmp_path)))
 
 
-def test_one_cell(note, path):
-    import cupy
+@functools.cache
+def sugar():
+    return gpu_inputs.sugar(SMALL)[1]
 
-    def measure():
-        source = Input.of(inputs.tensor("sugar")).open(cupy).source
-        sampler = Sampler([source], [Fitter(source, 0).fit(3).loadings], "rank")
-        scheme = Scheme(source.shape, (134, 22, None), "orthonormal", 0, "cupy")
-        first, warm, outcome = timed(lambda: sampler.run(Batch(scheme, 0, 1000)))
-        tensors = to_host(source.project(scheme.draw(source, 0, 100)))
-        fits = batched.parafac(tensors, 3, rng=0, backend="numpy")
-        gap = np.abs(batched.corcondia(tensors, fits) - outcome[0, 0, :100]).max()
-        yield [
-            "sugar, 1000 orthonormal compressions at 50 %: draw, compress, fit, score",
-            path,
-            duration(first),
-            duration(warm),
-            f"within {gap:.0e} of the CPU",
-            "25 ms",
+
+@functools.lru_cache(maxsize=1)
+def planted(*shape, rank=5):
+    shape = tuple(min(side, 12) for side in shape) if SMALL else shape
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.standard_normal((side, rank)) + 0.5 for side in shape)
+    return (a[:, None] * b) @ c.T + 0.3 * rng.standard_normal(shape)
+
+
+def once(run):
+    start = time.perf_counter()
+    result = run()
+    require_cupy().cuda.Device().synchronize()
+    return time.perf_counter() - start, result
+
+
+def timed(run):
+    """The time of the first call, which may compile, the best of the later ones, and the result."""
+    (first, result), times = once(run), []
+    while not SMALL and len(times) < REPEATS and sum(times) < REPEAT_SECONDS:
+        times.append(once(run)[0])
+    return first, min(times, default=first), result
+
+
+def ms(seconds):
+    return f"{1e3 * seconds:,.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def study(backend="cupy", samples=SAMPLES, **options):
+    return gc.study(sugar(), 3, samples=samples, rng=0, backend=backend, **options)
+
+
+def target(results, work, measured, goal, met):
+    results.add("Targets", work, Measured=measured, Target=goal, Met="yes" if met else "no")
+
+
+def test_target_cell(results):
+    first, warm, _ = timed(lambda: study(**CELL))
+    work = f"study, rank 3, {SAMPLES} orthonormal samples at 50 %"
+    target(results, work, f"{ms(warm)}; first call {ms(first)}", "60 ms", warm <= 0.06)
+    further = (timed(lambda: study(samples=5 * SAMPLES, **CELL))[1] - warm) / 4
+    target(results, f"each further {SAMPLES} samples", ms(further), "15 ms", further <= 0.015)
+
+
+def test_target_scores_are_those_of_the_cpu(results):
+    tensors = to_host(
+        gc.compress(sugar(), 0.5, samples=min(SAMPLES, 100), rng=0, backend="cupy").tensors
+    )
+    scores = {}
+    for backend in ("numpy", "cupy"):
+        models = gc.batched.parafac(tensors, 3, tol=1e-13, rng=0, backend=backend)
+        scores[backend] = to_host(gc.batched.corcondia(tensors, models, backend=backend))
+    gap = np.abs(scores["cupy"] - scores["numpy"]).max()
+    target(results, "scores of the same compressions", f"{gap:.0e} apart", "1e-6", gap <= 1e-6)
+    # The study stops its fits earlier, and is held to the converged scores more loosely.
+    found = study(**CELL).scores(3, "orthonormal", 0.5)[: len(tensors)]
+    drift = np.abs(found - scores["numpy"]).max()
+    target(results, "the study's scores against those", f"{drift:.0e} apart", "0.1", drift <= 0.1)
+    assert max(gap, drift) <= 0.1
+
+
+def test_target_grid(results, monkeypatch):
+    first, warm, _ = timed(study)
+    work = "study, rank 3, the default grid"
+    target(results, work, f"{ms(warm)}; first call {ms(first)}", "300 ms", warm <= 0.3)
+    monkeypatch.setenv("GPUCORCON_KERNELS", "0")
+    results.add("Targets", "the same without the kernels", Measured=ms(timed(study)[1]))
+
+
+def test_target_pseudoinverses(results, cupy):
+    tall = cupy.asarray(np.random.default_rng(0).standard_normal((SAMPLES, 134, 3)))
+    _, ours, found = timed(lambda: gc.batched.pinv(tall))
+    _, theirs, expected = timed(lambda: cupy.linalg.pinv(tall))
+    error = float(abs(found - expected).max())
+    measured = f"{ms(ours)}: {theirs / ours:.0f}x `cupy.linalg.pinv`, and {error:.0e} from it"
+    target(results, f"{SAMPLES} pseudoinverses of 134×3", measured, "20x", theirs >= 20 * ours)
+    assert error < 1e-12
+
+
+def test_target_large_compressions(results, cupy):
+    side, wide = (30, 64) if SMALL else (500, 8192)
+    draw = cupy.random.RandomState(0).standard_normal
+    x, square, new = draw((side,) * 3), draw((wide, wide)), side // 10
+    peak = 2 * wide**3 / timed(lambda: square @ square)[1]
+    _, warm, (tensors, matrices) = timed(lambda: gc.compress(x, 0.1, samples=SAMPLES, rng=0))
+    share = SAMPLES * 2 * new * side * (side**2 + side * new + new**2) / warm / peak
+    for stack in matrices:
+        x = cupy.tensordot(x, stack[-1], (0, 1))
+    error = float(abs(tensors[-1] - x).max())
+    measured = f"{ms(warm)}: {share:.0%} of {peak / 1e12:.1f} TFLOP/s, off by {error:.0e}"
+    target(results, f"{SAMPLES} compressions of {side}³ to 10 %", measured, "60%", share >= 0.6)
+    assert error < 1e-10
+
+
+def test_long_study(results):
+    samples = 2 * SAMPLES if SMALL else 20_000
+    gpu = timed(lambda: study(samples=samples))[1]
+    study("numpy")  # starts the worker processes
+    for cores, limit, goal in (("all cores", None, 10), ("one core", 1, 100)):
+        with threadpool_limits(limit):
+            cpu = once(lambda: study("numpy", samples))[0]
+        work = f"the default grid at {samples} samples, against NumPy on {cores}"
+        measured = f"{ms(gpu)} against {ms(cpu)}: {cpu / gpu:.0f}x"
+        target(results, work, measured, f"{goal}x", cpu >= goal * gpu)
+
+
+select_rank = functools.partial(gc.select_rank, max_rank=1) if SMALL else gc.select_rank
+
+
+def _median(found):
+    return np.median(found.scores(3, "orthonormal", 0.5))
+
+
+def _stack():
+    return gc.compress(sugar(), 0.2, samples=2 * SAMPLES, rng=0, backend="numpy").tensors
+
+
+# For each call: its input, the call, and a figure from its result that all backends should share.
+CALLS = {
+    "study, one cell": (
+        sugar,
+        functools.partial(gc.study, ranks=3, samples=SAMPLES, **CELL),
+        _median,
+    ),
+    "study, the default grid": (
+        sugar,
+        functools.partial(gc.study, ranks=3, samples=SAMPLES),
+        _median,
+    ),
+    "select_rank, sugar's shape": (sugar, select_rank, lambda found: found.rank),
+    "parafac, sugar's shape": (sugar, functools.partial(gc.parafac, rank=3), lambda m: m.explained),
+    "batched.parafac, 20 % compressions": (
+        _stack,
+        functools.partial(gc.batched.parafac, rank=3),
+        lambda models: np.median(to_host(models.explained)),
+    ),
+    **{
+        f"{name}, 400³": (functools.partial(planted, 400, 400, 400), call, figure)
+        for name, call, figure in [
+            ("select_rank", select_rank, lambda found: found.rank),
+            ("parafac", functools.partial(gc.parafac, rank=5), lambda model: model.explained),
+            ("tucker", functools.partial(gc.tucker, ranks=5), lambda model: model.relative_error),
+            (
+                "hosvd",
+                lambda x, rng, backend: gc.hosvd(x, 5, backend=backend),
+                lambda model: model.relative_error,
+            ),
+            (
+                "compress to 10 %",
+                functools.partial(gc.compress, ratio=0.1, samples=min(SAMPLES, 100)),
+                lambda found: to_host(found.tensors).std(),
+            ),
         ]
-
-    note("targets", HEADER, measure)
-
-
-def test_grid(note, path):
-    def measure():
-        x = inputs.tensor("sugar")
-        first, warm, result = timed(lambda: gpucorcon.study(x, 3, rng=0, backend="cupy", **GRID))
-        cpu = jobs.apart(jobs.sugar_study, 1000, 2, GRID, cores=len(os.sched_getaffinity(0)))
-        median = np.median(result.scores(3, "orthonormal", 0.08))
-        medians = f"median at 8 %: {median:.1f}; CPU {cpu['median']:.1f}"
-        yield [
-            "the paper's grid at rank 3",
-            path,
-            duration(first),
-            f"{duration(warm)}: {cpu['seconds'] / warm:.0f}x all CPU cores",
-            medians,
-            "0.5 s, 20x",
-        ]
-
-    note("targets", HEADER, measure)
+    },
+}
 
 
-def test_pseudoinverses(note, path):
-    import cupy
-
-    def measure():
-        tall = cupy.asarray(np.random.default_rng(0).standard_normal((1000, 134, 3)))
-        first, warm, ours = timed(lambda: batched.pinv(tall))
-        _, peer, theirs = timed(lambda: cupy.linalg.pinv(tall))
-        yield [
-            "1000 pseudoinverses of 134x3",
-            path,
-            duration(first),
-            f"{duration(warm)}: {peer / warm:.0f}x `cupy.linalg.pinv`",
-            f"off by {float(abs(ours - theirs).max()):.0e}",
-            "20x",
-        ]
-
-    note("targets", HEADER, measure)
+@pytest.mark.parametrize("name", CALLS)
+def test_backends(results, name):
+    tensor, call, figure = CALLS[name]
+    x, times = tensor(), {}
+    for backend in ("cupy", "numpy", "auto"):
+        _, times[backend], result = timed(functools.partial(call, x, rng=0, backend=backend))
+        cell = f"{ms(times[backend])} ({float(figure(result)):.5g})"
+        results.add("Backends: time (result)", name, **{backend: cell})
+    verdict = "yes" if times["auto"] <= NOISE * times["numpy"] else "no"
+    results.add("Backends: time (result)", name, **{"auto as fast as numpy": verdict})
 
 
-def test_large_compression(note, path):
-    import cupy
-
-    def measure():
-        x, square = (
-            cupy.random.standard_normal((500,) * 3),
-            cupy.random.standard_normal((8192, 8192)),
-        )
-        peak = 2 * 8192**3 / timed(lambda: square @ square)[1]
-        first, warm, (tensors, matrices) = timed(
-            lambda: gpucorcon.compress(x, 0.1, samples=1000, rng=0), 2
-        )
-        rate = 1000 * 2 * 50 * 500 * (500**2 + 500 * 50 + 50**2) / warm
-        check = cupy.einsum("ijk,ai,bj,ck", x, *(m[-1] for m in matrices), optimize=True)
-        yield [
-            "1000 compressions of 500x500x500 to 10 %",
-            path,
-            duration(first),
-            f"{duration(warm)}: {100 * rate / peak:.0f} % of the matmul rate",
-            f"off by {float(abs(tensors[-1] - check).max()):.0e}",
-            "60 %",
-        ]
-
-    note("targets", HEADER, measure)
-
-
-def test_tensorly_on_cupy(note, path):
-    import cupy
-
-    if path != "array":
-        pytest.skip("timed once")
-
-    def measure():
-        tensors = gpucorcon.compress(
-            inputs.tensor("sugar"), 0.5, samples=10, rng=0, backend="cupy"
-        ).tensors
-        options = {
-            "init": "random",
-            "linesearch": True,
-            "tol": 1e-9,
-            "n_iter_max": 3000,
-            "random_state": 0,
-        }
-        with tl.backend_context("cupy"):
-            first, warm, models = timed(
-                lambda: [tl.decomposition.parafac(cupy.array(y), 3, **options) for y in tensors], 1
-            )
-        fits = [
-            peers.explained(to_host(y), (to_host(w), [to_host(f) for f in factors]))
-            for y, (w, factors) in zip(tensors, models, strict=True)
-        ]
-        gap = np.max(to_host(batched.parafac(tensors, 3, rng=0).explained) - fits)
-        yield [
-            "the fits alone of 1000 compressions at 50 %, from 10",
-            "TensorLy on CuPy",
-            duration(100 * first),
-            duration(100 * warm),
-            f"explains up to {gap:.0e} less",
-            "",
-        ]
-
-    note("targets", HEADER, measure)
+@pytest.mark.parametrize("options", [CELL, {}], ids=["cell", "grid"])
+def test_profile(options):
+    study(**options)
+    with cProfile.Profile() as profile:
+        once(lambda: study(**options))
+    for order in ("cumulative", "tottime"):
+        pstats.Stats(profile).strip_dirs().sort_stats(order).print_stats(30)

@@ -4,14 +4,18 @@ FROM python:3.11-slim-bookworm
 
 ARG CUDA=13
 
-# HOME holds CuPy's and matplotlib's caches, and must be writable whichever --user runs the image.
+# HOME and /cache must be writable whichever --user runs the image. A named volume on /cache keeps
+# the compiled kernels from one run to the next.
 ENV HOME=/tmp \
+    NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     PATH=/opt/venv/bin:$PATH \
     PYTHONUNBUFFERED=1
 
 RUN useradd --uid 1000 --user-group --no-create-home gpucorcon \
-    && install -d -o gpucorcon -g gpucorcon /opt/gpucorcon /opt/venv /data
+    && install -d -o gpucorcon -g gpucorcon /opt/gpucorcon /opt/venv /data \
+    && install -d -m 1777 /cache
+VOLUME /cache
 USER 1000:1000
 
 WORKDIR /opt/gpucorcon
@@ -21,4 +25,6 @@ COPY --chown=1000:1000 . .
 RUN python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir --editable ".[cuda${CUDA},bench]"
 
+# CuPy's cached kernels are readable by their owner alone, so each user gets a folder.
+ENTRYPOINT ["sh", "-c", "CUPY_CACHE_DIR=/cache/$(id -u) exec \"$@\"", "sh"]
 CMD ["gpucorcon", "study"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -116,14 +117,18 @@ def _fetch(name: str, file: str, modes: tuple[tuple[str, str], ...]) -> LabeledT
 
 def _local_copy(file: str) -> Path:
     """The checked file in the data folder, downloaded if it is not there."""
-    import pooch
+    if not (place := os.environ.get("GPUCORCON_DATA")):
+        import pooch
 
-    folder = Path(os.environ.get("GPUCORCON_DATA") or pooch.os_cache("gpucorcon")).expanduser()
+        place = pooch.os_cache("gpucorcon")
+    folder = Path(place).expanduser()
     path, url = folder / file, _URL + file
     try:
         if not path.exists():  # pooch itself would replace a file that has another checksum
+            import pooch
+
             pooch.retrieve(url, f"sha256:{_SHA256[file]}", fname=file, path=folder)
-        checksum = pooch.file_hash(str(path))
+        checksum = hashlib.sha256(path.read_bytes()).hexdigest()
     except (OSError, ValueError) as error:
         reason = "wrong checksum" if isinstance(error, ValueError) else type(error).__name__
         raise InputError(

@@ -20,11 +20,23 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     text = "fail, rather than skip, the tests that need a package which is not installed"
     parser.addoption("--all-packages", action="store_true", help=text)
+    parser.addoption("--one-per-file", action="store_true", help="run a file's first test only")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: runs on a real GPU")
     if not config.getoption("--all-packages"):
         config.pluginmanager.import_plugin("absent")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("backend") == "cupy":
+            item.add_marker("gpu")
+    yield  # while pytest applies -m and -k
+    if config.getoption("--one-per-file"):
+        items[:] = reversed({item.path: item for item in reversed(items)}.values())
 
 
 @pytest.fixture(scope="session")

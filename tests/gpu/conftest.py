@@ -10,9 +10,9 @@ from gpucorcon.backend.arrays import to_host
 class Device:
     """Calls launchers with host data, on the stand-in or a real GPU."""
 
-    def __init__(self, xp):
+    def __init__(self, xp, pretend):
         self.xp = xp
-        self.control = getattr(xp, "control", None)
+        self.control = xp.control if pretend else None
         if self.control:
             self.control.emulated = True
 
@@ -46,9 +46,9 @@ def _download(value):
 
 
 @pytest.fixture
-def device(backend):
+def device(backend, request):
     """For tests marked ``on_devices``."""
-    return Device(importlib.import_module(backend))
+    return Device(importlib.import_module(backend), request.node.callspec.params["backend"] != "cupy")
 
 
 @pytest.fixture
