@@ -48,7 +48,9 @@ def _download(value):
 @pytest.fixture
 def device(backend, request):
     """For tests marked ``on_devices``."""
-    return Device(importlib.import_module(backend), request.node.callspec.params["backend"] != "cupy")
+    return Device(
+        importlib.import_module(backend), request.node.callspec.params["backend"] != "cupy"
+    )
 
 
 @pytest.fixture
