@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from . import options
-from .algebra.stacks import DenseStack, lead_first
 from .backend import linalg
-from .backend.arrays import Array, namespace
+from .backend.arrays import Array, inner, namespace
 from .backend.choice import BackendName
 from .backend.resources import batch_size, cores
 from .backend.workers import parallel_map
-from .cp import components, consistency, solver, stack_fits
+from .cp import batch, components, consistency, solver
 from .cp.consistency import Denominator
 from .cp.given import model_loadings, require_finite
-from .cp.parafac import MAX_ITER, TOL
+from .cp.plan import Plan
 from .data.tensors import Input
 from .errors import InputError
 from .options import Nonnegative, Rng
@@ -91,8 +89,8 @@ def parafac(
     *,
     starts: int = 5,
     nonnegative: Nonnegative = False,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    tol: float = Plan.tol,
+    max_iter: int = Plan.max_iter,
     rng: Rng = None,
     backend: BackendName = "auto",
 ) -> CPStack:
@@ -101,37 +99,24 @@ def parafac(
     shape = given.shape[1:]
     rank, starts, seed = (
         options.rank(rank, shape),
-        options.whole(starts, "starts"),
+        options.starts(starts),
         options.seed_of(rng),
     )
     constrained = options.nonnegative(nonnegative, len(shape))
-    tol, max_iter = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
-    order = lead_first(shape)
-    stack = DenseStack.of(
-        _finite(given, backend, 200 * rank * starts).transpose(0, *(n + 1 for n in order))
-    )
-    xp, count = namespace(stack.unfolded), given.shape[0]
+    plan = Plan(starts, *options.stopping(tol, max_iter))
+    stack = _finite(given, backend, 200 * rank * starts)
+    xp, count = namespace(stack), len(stack)
     threads = cores() if xp is np else 1
-    size = min(
-        batch_size(xp, starts * (8 * math.prod(shape) + solver.working_bytes(shape, rank))),
-        -(-count // threads),
-    )
+    size = min(batch_size(xp, batch.bytes_each(shape, rank, plan)), -(-count // threads))
 
     def some(first: int) -> solver.Fits:
-        part = stack.take(xp.arange(first, min(first + size, count)))
-        return stack_fits.from_random(
-            part,
-            rank,
-            starts,
-            seed,
-            nonnegative=[constrained[n] for n in order],
-            tol=tol,
-            max_iter=max_iter,
+        return batch.fit_each(
+            stack[first : first + size], rank, plan, seed, nonnegative=constrained
         )
 
     fits = solver.Fits.join(list(parallel_map(some, range(0, count, size), min(threads, count))))
-    loadings = [fits.loadings[order.index(n)] for n in range(len(shape))]
-    norms = stack.squared_norms + (stack.squared_norms == 0)
+    loadings, norms = fits.loadings, inner(stack, stack)
+    norms += norms == 0
     return CPStack(
         *components.standard_form(loadings, constrained),
         explained=100 * (1 - xp.maximum(fits.loss, 0.0) / norms),

@@ -17,6 +17,10 @@ Nonnegative: TypeAlias = bool | int | Sequence[int]
 Ratio: TypeAlias = float | tuple[float | None, ...]
 Progress: TypeAlias = Callable[[int, int], object]
 
+HIGHEST_RANK = 250
+MOST_STARTS = 10_000
+MOST_MODES = 16
+
 
 def seed_of(rng: Rng) -> int:
     """A seed that repeats the run: the one given, one drawn from a generator, or a fresh one."""
@@ -79,6 +83,8 @@ def rank(value: Any, shape: Sequence[int]) -> int:
         raise InputError(
             f"no tensor of shape {tuple(shape)} has rank {value}: use at most {largest_rank(shape)}"
         )
+    if value > HIGHEST_RANK:
+        raise InputError(f"the rank is {value}, and the limit is {HIGHEST_RANK}: use a lower one")
     return int(value)
 
 
@@ -96,12 +102,26 @@ def tucker_ranks(values: Any, shape: Sequence[int]) -> list[int]:
 
 
 def nonnegative(value: Any, ndim: int) -> tuple[bool, ...]:
-    """``True``, ``False`` or the constrained modes, as one flag for each mode."""
+    return mode_flags(value, ndim, "nonnegative")
+
+
+def mode_flags(value: Any, ndim: int, name: str) -> tuple[bool, ...]:
+    """``True``, ``False`` or some modes, as one flag for each mode."""
     if isinstance(value, bool | np.bool_):
         return (bool(value),) * ndim
     given = list(value) if isinstance(value, Iterable) else [value]
-    modes = {mode(n, ndim, "each mode in nonnegative") for n in given}
+    modes = {mode(n, ndim, f"each mode in {name}") for n in given}
     return tuple(n in modes for n in range(ndim))
+
+
+def starts(value: Any) -> int:
+    if whole(value, "starts") > MOST_STARTS:
+        raise InputError(f"starts is {value:,}, and the limit is {MOST_STARTS:,}: use fewer")
+    return int(value)
+
+
+def stopping(tol: Any, max_iter: Any) -> tuple[float, int]:
+    return positive(tol, "tol"), whole(max_iter, "max_iter")
 
 
 def ratio(value: Any, ndim: int) -> Ratio:

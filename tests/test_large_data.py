@@ -13,7 +13,10 @@ from references import explained, full, on_host, planted
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.cp import cores
+from gpucorcon.cp.plan import Plan
+from gpucorcon.cp.problem import Problem
+from gpucorcon.cp.search import Search
+from gpucorcon.data.tensors import Input
 from gpucorcon.studies.compression import METHODS
 
 X, FACTORS = planted((70, 64, 60), 3, noise=0.2)
@@ -79,7 +82,7 @@ def test_workflows_agree_with_memory(backend, form):
     options = {"rng": 0, "backend": backend}
     ours, theirs = (gc.LabeledTensor(y, gc.labels.default_axes(3)) for y in (form(x), x))
     with pytest.MonkeyPatch.context() as patch:  # stream it although it would fit
-        patch.setattr("gpucorcon.api.tensors.LOADED_SHARE", 0)
+        patch.setattr("gpucorcon.data.tensors.LOADED_SHARE", 0)
         studies = [
             gc.study(y, 3, ratios=0.4, methods=METHODS, samples=4, **options)
             for y in (ours, theirs)
@@ -92,17 +95,17 @@ def test_workflows_agree_with_memory(backend, form):
     np.testing.assert_allclose(to_host(found.model.weights), to_host(expected.model.weights))
 
 
-def test_a_large_tensor_is_read_six_times_in_small_blocks(monkeypatch):
-    expected = gc.parafac(X, 3, rng=0)
-    monkeypatch.setattr(cores, "LARGE", 1000)
+def test_rough_fits_of_a_large_tensor_share_a_few_reads_in_small_blocks():
     x = Counted(X)
-    found = gc.select_rank(x, max_rank=5, rng=0, memory=MEMORY)
-    assert found.rank == 3
-    assert x.read == 6 * X.size
+    search = Search(Problem(Input.of(x).open(np, MEMORY).source), Plan(large=1000), 0)
+    fits = [search.rough(rank) for rank in range(1, 7)]
+    scores = [search.diagnose(fit, "rank").score for fit in fits]
+    assert x.read <= 6 * X.size
     assert x.largest <= MEMORY / 16
-    assert explained(X, found.model) == pytest.approx(found.model.explained)
-    assert found.model.explained == pytest.approx(expected.explained, abs=1e-5)
-    assert found.evidence[2].corcondia == pytest.approx(gc.corcondia(X, found.model))
+    model = None, [rows[0].T for rows in fits[2].loadings]
+    assert fits[2].explained == pytest.approx(explained(X, (np.ones(3), model[1])))
+    assert fits[2].explained == pytest.approx(gc.parafac(X, 3, rng=0).explained, abs=1e-5)
+    assert scores[2] == pytest.approx(gc.corcondia(X, model))
 
 
 def test_one_pass_serves_many_compressions():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..backend.arrays import Array, namespace, slowest_first, transpose
@@ -10,6 +12,7 @@ from .products import unfolded
 
 _SLABS_FROM = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
 _SLAB_COLUMNS = 512
+_LANCZOS_TOL, _LANCZOS_SHIFT = 1e-4, 1e-10
 
 
 def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
@@ -21,7 +24,7 @@ def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
     xp, height = namespace(tensors), tensors.shape[mode + 1]
     width = tensors[0].size // height
     if height <= width:
-        values, vectors = top_eigenpairs(_mode_gram(tensors, mode), count)
+        values, vectors = top_eigenpairs(mode_gram(tensors, mode), count)
     else:
         matrices = unfolded(tensors, mode)
         if count > width:  # more vectors than the data determines: any completion will do
@@ -36,7 +39,17 @@ def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
     return values, vectors
 
 
-def _mode_gram(tensors: Array, mode: int) -> Array:
+def mode_basis(tensors: Array, mode: int, rank: int) -> Array:
+    """The leading vectors of a mode, each signed so that its largest entry is positive."""
+    return signed(leading_pairs(tensors, mode, rank)[1])
+
+
+def signed(vectors: Array) -> Array:
+    negative = vectors.max(axis=-1) < -vectors.min(axis=-1)
+    return vectors * (1.0 - 2.0 * negative)[..., None]
+
+
+def mode_gram(tensors: Array, mode: int) -> Array:
     """The Gram matrix of the rows of each unfolding."""
     axis, height = 1 + slowest_first(tensors.strides[1:])[0], tensors.shape[mode + 1]
     is_view = axis == mode + 1
@@ -47,3 +60,31 @@ def _mode_gram(tensors: Array, mode: int) -> Array:
     for slab in np.array_split(tensors, max(1, min(parts, tensors.shape[axis])), axis):
         total += gram(unfolded(slab, mode))
     return total
+
+
+def sparse_leading(matrix: Any, count: int) -> np.ndarray:
+    """The leading left singular vectors of a SciPy sparse matrix, as a stack of one.
+
+    Lanczos iteration can miss copies of a repeated value, such as equal blocks have. So it is run
+    again, with the vectors found taken out, until what is left is no stronger than they are.
+    """
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    side = matrix.shape[0]
+    if side <= 4 * count:
+        return top_eigenpairs((matrix @ matrix.T).toarray()[None], count)[1]
+    matrix = matrix / np.linalg.norm(matrix.data)
+    values, vectors = np.zeros(0), np.zeros((0, side))
+
+    def product(v: np.ndarray) -> np.ndarray:  # the shift keeps the tolerance of zeros in reach
+        return matrix @ (matrix.T @ v) - (values * (vectors @ v)) @ vectors + _LANCZOS_SHIFT * v
+
+    for turn in range(count + 1):
+        operator = LinearOperator((side, side), product, dtype=float)
+        found, more = eigsh(operator, 1 if turn else count, which="LA", tol=_LANCZOS_TOL, rng=turn)
+        if turn and found[0] <= (values[count - 1] + 10 * _LANCZOS_SHIFT) * (1 + 10 * _LANCZOS_TOL):
+            break
+        values = np.concatenate([values, found - _LANCZOS_SHIFT])
+        order = np.argsort(-values)
+        values, vectors = values[order], np.concatenate([vectors, more.T])[order]
+    return np.linalg.qr(vectors[:count].T)[0].T[None]

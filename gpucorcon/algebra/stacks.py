@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..backend.arrays import Array, inner, namespace, transpose
+from ..backend.arrays import Array, inner, namespace, slowest_first, transpose
 from ..backend.contraction import matmul
 from .products import contract_components, khatri_rao
 
@@ -26,7 +26,12 @@ class Stack(Protocol):
     """A batch of tensors, or one tensor that every fit of the batch shares."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """Lead first."""
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """Which of the tensors' own modes each of those is."""
 
     @property
     def squared_norms(self) -> Array: ...
@@ -44,9 +49,13 @@ class Stack(Protocol):
         """The stack for some of the fits."""
 
 
-def lead_first(shape: Sequence[int]) -> list[int]:
-    """The modes, led by the longest, or by the first if it is half as long, which saves a copy."""
-    lead = 0 if 2 * shape[0] >= max(shape) else list(shape).index(max(shape))
+def lead_first(shape: Sequence[int], fixed: Sequence[bool] = ()) -> list[int]:
+    """The modes, led by the longest, or by the first if it is half as long, which saves a copy.
+
+    A ``fixed`` mode never leads, because the lead is always solved for.
+    """
+    free = [0 if fixed and fixed[n] else length for n, length in enumerate(shape)]
+    lead = 0 if 2 * free[0] >= max(free) else free.index(max(free))
     return [lead, *(n for n in range(len(shape)) if n != lead)]
 
 
@@ -61,20 +70,27 @@ class DenseStack:
     shape: tuple[int, ...]
     squared_norms: Array
     observed: Array | None = None
+    order: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, tensors: Array, observed: Array | None = None) -> DenseStack:
-        """From a stack whose first mode is the lead."""
+    def of(
+        cls, tensors: Array, observed: Array | None = None, fixed: Sequence[bool] = ()
+    ) -> DenseStack:
+        """Put the lead first, and the other modes as they lie in memory."""
+        lead = lead_first(tensors.shape[1:], fixed)[0]
+        order = (lead, *(n for n in slowest_first(tensors.strides[1:]) if n != lead))
+        axes = (0, *(n + 1 for n in order))
+        tensors = tensors.transpose(axes)
         size = (*tensors.shape[:2], -1)
         flat = tensors.reshape(size)
         if len(flat) > 1 or not flat[0].flags.f_contiguous:
             flat = namespace(flat).ascontiguousarray(flat)
         entries = flat if flat.flags.c_contiguous else transpose(flat)
         if observed is not None:
-            observed = observed.reshape(size)
+            observed = observed.transpose(axes).reshape(size)
             same = bool((observed == observed[:, :1]).all())
             observed = (observed[:, :1] if same else observed).astype(flat.dtype)
-        return cls(flat, tensors.shape[1:], inner(entries, entries), observed)
+        return cls(flat, tensors.shape[1:], inner(entries, entries), observed, order)
 
     @property
     def complete(self) -> bool:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import options
+from ..backend.arrays import Array, namespace
 from ..backend.choice import BackendName
-from ..data.tensors import Input
+from ..data.tensors import Input, Tensor
+from ..errors import InputError
 from ..options import Nonnegative, Rng
 from . import consistency
 from .consistency import Denominator
@@ -23,6 +28,8 @@ def parafac(
     *,
     starts: int = Plan.starts,
     nonnegative: Nonnegative = False,
+    init: Any = None,
+    fixed: int | Sequence[int] = (),
     tol: float = Plan.tol,
     max_iter: int = Plan.max_iter,
     rng: Rng = None,
@@ -30,26 +37,66 @@ def parafac(
     memory: int | str | None = None,
     client: Any = None,
 ) -> CPModel:
-    """The least-squares PARAFAC model, x ≈ Σ_r w_r a_r ∘ b_r ∘ c_r …, from several starts.
+    """Fit the least-squares PARAFAC model, x ≈ Σ_r w_r a_r ∘ b_r ∘ c_r …
 
-    The other starts are skipped if the first gives a fit that is clearly the best.
-    NaN and masked entries are missing. ``nonnegative`` is ``True`` for all modes, or the modes
-    to constrain. A fit has converged when a step gains less than ``tol`` times the loss.
+    Parameters
+    ----------
+    x
+        The tensor, with three or more modes. NaN and masked entries are missing.
+    rank
+        The number of components.
+    starts
+        The starts in one round. There are up to five rounds, until most of one round's worth of
+        starts have found the best fit.
+    nonnegative
+        ``True`` to keep all loadings non-negative, or the modes to constrain.
+    init
+        A model to start from, in place of the random starts: any ``(weights, factors)``.
+    fixed
+        Modes to hold at the loadings of ``init``. The components then keep its order.
+    tol, max_iter
+        A fit has converged when a step gains less than ``tol`` times the loss. It is stopped after
+        ``max_iter`` steps.
+    rng, backend, memory, client
+        The seed, where to compute, a memory limit, and a Dask client.
 
+    Returns
+    -------
+    CPModel
+        It unpacks as ``(weights, factors)``, and its ``stopped`` says why the search ended.
+
+    Examples
+    --------
     >>> from gpucorcon.datasets import fluorescence
     >>> model = parafac(fluorescence(noise=0), 3, rng=0)
-    >>> round(model.explained, 6), model.converged
-    (100.0, True)
+    >>> round(model.explained, 6), model.stopped
+    (100.0, 'converged, and more than one start found this fit')
     """
     given = Input.of(x)
-    rank, starts = options.rank(rank, given.shape), options.whole(starts, "starts")
-    constrained = options.nonnegative(nonnegative, len(given.shape))
-    limits = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
+    rank, modes = options.rank(rank, given.shape), len(given.shape)
+    plan = Plan(options.starts(starts), *options.stopping(tol, max_iter))
+    held = options.mode_flags(fixed, modes, "fixed")
+    if any(held) and (init is None or all(held)):
+        raise InputError("fixed needs a model as init, and must leave at least one mode free")
+    flags = zip(options.nonnegative(nonnegative, modes), held, strict=True)
+    constrained = tuple(flag and not is_held for flag, is_held in flags)
+    start = None if init is None else model_loadings(init, given.shape, np)
+    if start and len(start[0]) != rank:
+        raise InputError(f"init has {len(start[0])} components: pass that as the rank, not {rank}")
     tensor = given.open(given.backend(backend, 100 * rank), memory, client)
     options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
-    problem = Problem(tensor.source, constrained)
-    fit = Search(problem, Plan(starts, *limits), options.seed_of(rng)).fit(rank)
+    problem = Problem(tensor.source, constrained, held)
+    search = Search(problem, plan, options.seed_of(rng))
+    fit = search.fit(rank) if start is None else search.refine(_for_source(start, tensor))
     return CPModel.of(fit, problem, tensor)
+
+
+def _for_source(loadings: Sequence[Array], tensor: Tensor) -> list[Array]:
+    """A caller's loadings as a batch of one, without the wholly missing slices."""
+    xp, kept = namespace(loadings[0]), tensor.kept
+    cut = [r[:, xp.asarray(kept[n])] if n in kept else r for n, r in enumerate(loadings)]
+    require_finite(cut)
+    return [rows[None] for rows in cut]
 
 
 def corcondia(
@@ -64,9 +111,26 @@ def corcondia(
     """The core consistency of a PARAFAC model, 100 (1 - ‖G - I‖² / R) (Bro & Kiers 2003).
 
     G is the least-squares Tucker core for the model's balanced loadings, over the observed
-    entries, and I the superdiagonal of ones. ``denominator="core"`` divides by ‖G‖² instead, as
-    the N-way toolbox does. ``model`` is any ``(weights, factors)``; weights may be ``None``.
+    entries, and I the superdiagonal of ones.
 
+    Parameters
+    ----------
+    x
+        The tensor. NaN and masked entries are missing.
+    model
+        Any ``(weights, factors)``, where the weights may be ``None``.
+    denominator
+        ``"rank"`` divides by R, as published. ``"core"`` divides by ‖G‖², as N-way does.
+    backend, memory, client
+        Where to compute, a memory limit, and a Dask client.
+
+    Returns
+    -------
+    float
+        100 for a perfectly trilinear model. There is no lower bound.
+
+    Examples
+    --------
     >>> from gpucorcon.datasets import fluorescence
     >>> x = fluorescence(rank=3)
     >>> corcondia(x, parafac(x, 3, rng=0)) > 99
@@ -75,9 +139,6 @@ def corcondia(
     given = Input.of(x)
     options.denominator(denominator)
     xp = given.backend(backend, 0)
-    loadings = [rows[None] for rows in model_loadings(model, given.shape, xp)]
+    loadings = model_loadings(model, given.shape, xp)
     tensor = given.open(xp, memory, client)
-    for mode, kept in tensor.kept.items():
-        loadings[mode] = loadings[mode][..., xp.asarray(kept)]
-    require_finite(loadings)
-    return consistency.diagnose(tensor.source, loadings, denominator).score
+    return consistency.diagnose(tensor.source, _for_source(loadings, tensor), denominator).score

@@ -40,18 +40,21 @@ def redundant(loadings: Sequence[Array], squared_norm: float | Array) -> Array:
 
 
 def standard_form(
-    loadings: Sequence[Array], nonnegative: Sequence[bool] = ()
+    loadings: Sequence[Array], nonnegative: Sequence[bool] = (), fixed: Sequence[bool] = ()
 ) -> tuple[Array, list[Array]]:
     """Weights, largest first, and unit-length factors (batch, length, rank) with settled signs.
 
     Columns sum to at least zero in all modes but the first unconstrained one, which takes the sign.
+    If some modes are ``fixed``, the components keep their order, and those modes their signs.
     """
-    xp = namespace(loadings[0])
+    xp, modes = namespace(loadings[0]), range(len(loadings))
+    held = [n for n, flag in enumerate(fixed) if flag]
     weights = hadamard(lengths(rows) for rows in loadings)
-    signs = [1.0 - 2.0 * (rows.sum(axis=-1) < 0) for rows in loadings]
-    free = next((n for n, constrained in enumerate(nonnegative) if not constrained), 0)
+    signs = [1.0 - 2.0 * (n not in held) * (loadings[n].sum(axis=-1) < 0) for n in modes]
+    free = min(modes, key=lambda n: (n in held, bool(nonnegative and nonnegative[n])))
     signs[free] = hadamard(without(signs, free))
-    order = (xp.arange(len(weights))[:, None], xp.argsort(-weights, axis=1))
+    places = xp.arange(weights.shape[1]) if held else xp.argsort(-weights, axis=1)
+    order = (xp.arange(len(weights))[:, None], places)
     factors = [
         transpose((unit(rows) * s[..., None])[order])
         for rows, s in zip(loadings, signs, strict=True)

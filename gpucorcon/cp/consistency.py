@@ -11,9 +11,12 @@ from ..backend.arrays import Array, inner, namespace, squared_norm, transpose
 from ..backend.contraction import contract
 from ..backend.fusion import fusable
 from ..backend.linalg import EPS, gram, pinv, reciprocal, svd
-from ..data import DenseSource, Source
+from ..data import Source
+from ..errors import TooLargeError
 
 Denominator = Literal["rank", "core"]
+
+LARGEST_CORE = 2**25
 
 
 class Consistency(NamedTuple):
@@ -27,7 +30,7 @@ class Consistency(NamedTuple):
     def excess(self, source: Source) -> float:
         """The sum of squares that the free core explains and the PARAFAC model does not."""
         beyond = self.core - self.target
-        if isinstance(source, DenseSource) and source.observed is not None:
+        if source.observed is not None:
             expanded = contract(beyond, [transpose(rows) for rows in self.loadings])
             return squared_norm(expanded[0] * source.observed)
         return float(inner(beyond, contract(beyond, [gram(rows) for rows in self.loadings]))[0])
@@ -49,6 +52,7 @@ def scores(
     tensors: Array, loadings: Sequence[Array], projected: Sequence[bool], denominator: str
 ) -> Array:
     """The score of each model on its own tensor, or on a tensor they share."""
+    _require_small_core(loadings)
     loadings = balanced(loadings)
     inverses = _inverses(loadings)
     return _compare(
@@ -58,14 +62,28 @@ def scores(
 
 def diagnose(source: Source, loadings: Sequence[Array], denominator: str) -> Consistency:
     """Score one model, a batch of one, on the user's tensor."""
+    _require_small_core(loadings)
     loadings = balanced(loadings)
     inverses = _inverses(loadings)
     target = _target(loadings, inverses, short_modes(source.shape, loadings[0].shape[1]))
-    if isinstance(source, DenseSource) and source.observed is not None:
+    if source.observed is not None:
         core = _observed_core(source, loadings)
     else:
         core = source.project(inverses)
     return Consistency(float(_compare(core, target, denominator)[0]), loadings, core, target)
+
+
+def scorable(modes: int, rank: int) -> bool:
+    """Whether a model's core is within the limit."""
+    return rank**modes <= LARGEST_CORE
+
+
+def _require_small_core(loadings: Sequence[Array]) -> None:
+    if not scorable(modes := len(loadings), rank := loadings[0].shape[1]):
+        raise TooLargeError(
+            f"the core of a rank-{rank} model with {modes} modes has {rank}^{modes} entries, and"
+            f" the limit is {LARGEST_CORE:,}: use a lower rank, or fewer modes"
+        )
 
 
 def _cutoff(rows: Array) -> float:
@@ -94,7 +112,7 @@ def _compare(core: Array, target: Array, denominator: str) -> Array:
     return 100 * (1 - inner(gap, gap) / (scale + (scale == 0))) * (scale > 0)
 
 
-def _observed_core(source: DenseSource, loadings: Sequence[Array]) -> Array:
+def _observed_core(source: Source, loadings: Sequence[Array]) -> Array:
     """The least-squares core over the observed entries, by conjugate gradients.
 
     In orthonormal bases of the loadings the normal matrix has its eigenvalues in [0, 1], however

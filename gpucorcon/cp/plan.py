@@ -1,14 +1,108 @@
-"""Every threshold of the search for a PARAFAC model."""
+"""Every threshold of the search for a PARAFAC model, and the route that they give a problem."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import Literal
+
+from .problem import Problem
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where each stage of one rank's search runs."""
+
+    basis_width: int
+    """Strongest directions found in each mode. Ranks with the same width share them."""
+    proxy_width: int
+    """How many of them the proxy keeps. With 0, there is no proxy."""
+    trial_on: Literal["proxy", "approximation", "tensor"]
+    """What every start is tried on. The approximation is the proxy at the tensor's full size,
+    where constraints have a meaning. Gaps have one only on the tensor."""
+    trial_steps: int
+    trial_tol: float
+    rough_steps: int
+    """The steps on the tensor that end a rough fit."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How hard the search tries."""
+    """How hard the search tries. ``benchmarks/test_search.py`` measures what the defaults find."""
 
     starts: int = 10
+    """Starts in one round."""
     tol: float = 1e-9
+    """A fit has converged when a step gains less than this share of the loss."""
     max_iter: int = 2000
+
+    rounds: int = 5
+    """The most rounds of starts."""
+    quorum: float = 0.8
+    """Rounds go on until the best fit has been found this many times ``starts``. A poor minimum
+    often draws half of all starts, so finding it twice proves little."""
+    same_components: float = 0.95
+    """Two fits agree if every component of each has this congruence with one of the other."""
+    same_loss: float = 1e-5
+    """They also agree if their losses differ by less than this share: either would do."""
+
+    spare_directions: int = 4
+    """The proxy is at least this much wider than the rank."""
+    free_proxy: int = 4096
+    """Up to this many entries a step costs only the interpreter's time. So a proxy may as well be
+    this large, and a tensor this small needs none."""
+    largest_proxy: int = 2**22
+    proxy_steps: int = 150
+    """For each four components."""
+    proxy_tol: float = 1e-6
+
+    trial_steps: int = 40
+    """Steps for every start with its gaps and constraints."""
+    trial_tol: float = 1e-4
+
+    finalists: int = 3
+    """How many different fits go on from the trial to the tensor."""
+    finalist_margin: float = 0.5
+    """A finalist's loss is at most this share above the best."""
+    final_steps: int = 80
+    """Steps for all finalists, after which only the leader goes on."""
+
+    rough_steps: int = 8
+    large: int = 2**22
+    """Stored entries above which a rough fit takes no step on the tensor."""
+    device_entries: int = 2**20
+    """Entries above which passes run on a GPU that holds the tensor. Steps run on the host in any
+    case, since each is a hundred small operations."""
+
+    least_seen: float = 0.02
+    """A component has run away into the gaps if it has less than this much of a fair share of its
+    sum of squares on observed entries."""
+    runaway_handicap: float = 0.02
+    """A fit with such a component must beat the loss of a sound one by this share."""
+
+    @property
+    def confirmations(self) -> int:
+        return math.ceil(self.quorum * self.starts)
+
+    def route(self, problem: Problem, rank: int) -> Route:
+        source = problem.source
+        modes, least = len(source.shape), rank + self.spare_directions
+        # Each basis costs several passes, so they come in few widths, with cores 8 times apart.
+        width = max(8, 28 - 4 * modes)
+        while width < least:
+            width = math.ceil(width * 8 ** (1 / modes))
+        kept = min(width, max(least, round(self.free_proxy ** (1 / modes))))
+        core, size = (math.prod(min(n, w) for n in source.shape) for w in (width, math.inf))
+        if size <= self.free_proxy or core > self.largest_proxy:
+            kept = 0
+        rough = 0 if kept and source.entries > self.large else min(self.rough_steps, self.max_iter)
+        if problem.plain:
+            where: Literal["proxy", "approximation", "tensor"] = "proxy" if kept else "tensor"
+            steps, tol = self.steps_on_proxy(rank), self.proxy_tol
+        else:
+            where = "approximation" if kept and source.complete else "tensor"
+            steps, tol = min(self.trial_steps, self.max_iter), self.trial_tol
+        return Route(width, kept, where, steps, max(tol, self.tol), rough)
+
+    def steps_on_proxy(self, rank: int) -> int:
+        return min(self.max_iter, self.proxy_steps * max(1, rank // 4))

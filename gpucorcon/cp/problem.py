@@ -9,12 +9,14 @@ from ..data import Source
 
 @dataclass(frozen=True)
 class Problem:
-    """One tensor, and which of its modes are non-negative. No flags at all means none."""
+    """One tensor, with flags by mode. No flags at all means that no mode has that constraint."""
 
     source: Source
     nonnegative: tuple[bool, ...] = ()
+    fixed: tuple[bool, ...] = ()
+    """The modes that are held at the loadings of the starting model."""
 
     @property
     def plain(self) -> bool:
         """Whether there are neither gaps nor constraints, so that any basis serves as well."""
-        return self.source.complete and not any(self.nonnegative)
+        return self.source.complete and not any(self.nonnegative) and not any(self.fixed)

@@ -1,25 +1,36 @@
-"""The search for one tensor's best PARAFAC model at any rank."""
+"""The search for one tensor's best PARAFAC model at any rank.
+
+Rounds of starts are tried on a small proxy, the tensor in its strongest directions, until enough
+of them agree. The best few different fits then go on to the tensor itself, and the leader
+converges there.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
 
-from ..data import Source
-from ..tuckers import Tucker
-from . import consistency
-from .parafac import Best, Fitter
-from .plan import Plan
+from ..algebra.products import mttkrp, unit
+from ..backend.arrays import dot
+from ..backend.resources import in_batches
+from ..data import DenseSource, Source
+from ..tuckers import Approximation, Tucker, roughly_filled, strongest
+from . import components, consistency, solver
+from .plan import Plan, Route
 from .problem import Problem
+from .solver import Fits
+from .starts import agree, distinct, feasible, random_starts, run_rounds
 
 
 class Stop(StrEnum):
     """Why a search ended."""
 
-    CONFIRMED = "converged, and several starts found this fit"
-    UNCONFIRMED = "converged, but too few starts found this fit to rule out a better one"
+    CONFIRMED = "converged, and more than one start found this fit"
+    UNCONFIRMED = "converged, but only one start found this fit, so a better one may exist"
     DIVERGING = "not converged: components grow without bound, so there may be no best fit"
     STEP_LIMIT = "not converged: max_iter was reached"
     ROUGH = "not converged: a rough fit was enough"
@@ -39,6 +50,9 @@ class Fit:
     starts: int
     agreement: float
     """The share of the starts that found the same components."""
+    route: Route
+    polished: bool
+    """Whether it took steps on the tensor itself, and not only on a stand-in."""
 
     @property
     def converged(self) -> bool:
@@ -50,34 +64,171 @@ class Search:
 
     def __init__(self, problem: Problem, plan: Plan, seed: int) -> None:
         self.problem, self.plan, self.seed = problem, plan, seed
-        self.source: Source = problem.source.on(np)
+        self.source = problem.source.facing_host(plan.device_entries)
         """The tensor, taking and giving host arrays wherever it is contracted."""
-        options = (plan.starts, problem.nonnegative, plan.tol, plan.max_iter)
-        self._fitter = Fitter(self.source, seed, *options, tally=True)
-        self._fits: dict[tuple[int, bool], Fit] = {}
-
-    def rough(self, rank: int) -> Fit:
-        """A cheap fit from one round of starts, good enough to compare ranks by."""
-        if (rank, True) not in self._fits:
-            self._fits[rank, True] = self._of(self._fitter.fit(rank, worthwhile=lambda _: False))
-        return self._fits[rank, True]
+        self._subspaces: dict[int, Tucker] = {}
+        self._trials: dict[tuple[int, int], Fits] = {}
+        self._rough: dict[int, Fit] = {}
+        self._final: dict[int, Fit] = {}
 
     def fit(self, rank: int) -> Fit:
         """The best fit, converged."""
-        if (rank, False) not in self._fits:
-            self._fits[rank, False] = self._of(self._fitter.fit(rank))
-        return self._fits[rank, False]
+        if rank not in self._final:
+            plan = self.plan
+            tried = run_rounds(np, lambda _, turn: self._trial(rank, turn), 1, plan).fits
+            ranked = self._ranked(tried)
+            limit = ranked.loss.min() + plan.finalist_margin * abs(ranked.loss.min())
+            leaders = distinct(ranked, plan.same_components, plan.finalists)
+            finalists = [leaders[0], *(i for i in leaders[1:] if ranked.loss[i] <= limit)]
+            best = self._converge(tried.take(np.array(finalists)).loadings)
+            self._final[rank] = self._result(best, tried)
+        return self._final[rank]
+
+    def rough(self, rank: int) -> Fit:
+        """A cheap fit from one round of starts, good enough to compare ranks by."""
+        if rank not in self._rough:
+            tried, route = self._trial(rank, 0), self.plan.route(self.problem, rank)
+            best = self._leader(tried)
+            if route.rough_steps:
+                best = self._descend(self.source, best.loadings, self.plan.tol, route.rough_steps)
+            fit = self._result(best, tried)
+            if not (route.rough_steps and fit.converged):
+                polished = bool(route.rough_steps) or route.trial_on == "tensor"
+                fit = replace(fit, stopped=Stop.ROUGH, polished=polished)
+            self._rough[rank] = fit
+        return self._rough[rank]
+
+    def refine(self, loadings: Sequence[np.ndarray]) -> Fit:
+        """The fit that one given start converges to."""
+        best = self._converge(feasible(loadings, self.problem.nonnegative))
+        return self._result(best, best)
 
     def subspace(self, rank: int) -> Tucker:
         """The tensor's strongest directions, several more than ``rank``. Ranks share them."""
-        return self._fitter.cores.wide(rank)
+        width = self.plan.route(self.problem, rank).basis_width
+        if width not in self._subspaces:
+            widths = [min(width, length) for length in self.source.shape]
+            self._subspaces[width] = strongest(self._filled, widths, self.seed).on_host()
+        return self._subspaces[width]
 
     def diagnose(self, fit: Fit, denominator: str) -> consistency.Consistency:
         """A fit's core consistency. That of a rough fit to a large tensor costs no pass."""
-        return self._fitter.diagnose(Best(fit.loadings, 0, True, 0, 0), denominator)
+        source = self.source if fit.polished else self._approximation(fit.loadings[0].shape[1])
+        return consistency.diagnose(source, fit.loadings, denominator)
 
-    def _of(self, best: Best) -> Fit:
-        stopped = Stop.CONFIRMED if best.converged else Stop.STEP_LIMIT
-        explained, degenerate = self._fitter.explained(best), self._fitter.degenerate(best)
-        effort = (best.iterations, self.plan.starts, best.agreement)
-        return Fit(best.loadings, best.loss, explained, stopped, degenerate, *effort)
+    @functools.cached_property
+    def _filled(self) -> Source:
+        large = self.source.entries > self.plan.device_entries
+        return roughly_filled(self.problem.source if large else self.source)
+
+    def _approximation(self, rank: int) -> Source:
+        return Approximation(self.source, self.subspace(rank))
+
+    def _trial(self, rank: int, turn: int) -> Fits:
+        """One round: a quick fit from each start."""
+        if (rank, turn) not in self._trials:
+            route = self.plan.route(self.problem, rank)
+            if route.trial_on == "proxy":
+                fits = self._on_proxy(rank, self.plan.starts, turn)
+            else:
+                on = self.source if route.trial_on == "tensor" else self._approximation(rank)
+                starts = self._starts(rank, turn)
+                fits = self._descend(on, starts, route.trial_tol, route.trial_steps)
+            self._trials[rank, turn] = fits
+        return self._trials[rank, turn]
+
+    def _on_proxy(self, rank: int, count: int, turn: int) -> Fits:
+        """Unconstrained fits to the proxy, as models of the whole tensor."""
+        plan = self.plan
+        small = self.subspace(rank).truncated(plan.route(self.problem, rank).proxy_width)
+        proxy = DenseSource(np.ascontiguousarray(small.core[0]), self.source.memory)
+        starts = random_starts(np, proxy.shape, rank, count, self.seed, turn)
+        if not turn:
+            for rows in starts:  # the very first start is near the leading singular vectors
+                rows[0] = 0.1 * rows[0] + np.eye(*rows.shape[1:])
+        limits = max(plan.tol, plan.proxy_tol), plan.steps_on_proxy(rank)
+        fits = self._descend(proxy, starts, *limits, constrained=False)
+        outside = self._filled.squared_norm - proxy.squared_norm
+        return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
+
+    def _starts(self, rank: int, turn: int) -> list[np.ndarray]:
+        """Random starts, of which fits to the proxy, if there is one, replace half."""
+        plan = self.plan
+        starts = random_starts(np, self.source.shape, rank, plan.starts, self.seed, turn)
+        if not self.problem.plain:
+            starts = [abs(rows) for rows in starts]
+        if plan.starts > 1 and plan.route(self.problem, rank).proxy_width:
+            found = self._on_proxy(rank, plan.starts // 2, turn).loadings
+            for rows, new in zip(starts, feasible(found, self.problem.nonnegative), strict=True):
+                rows[: len(new)] = new
+        return starts
+
+    def _converge(self, starts: Sequence[np.ndarray]) -> Fits:
+        """Race the starts on the tensor, and give the leader all the steps that are left."""
+        plan = self.plan
+        first = min(plan.final_steps, plan.max_iter) if len(starts[0]) > 1 else plan.max_iter
+        best = self._leader(self._descend(self.source, starts, plan.tol, first))
+        if best.converged[0] or first == plan.max_iter:
+            return best
+        more = self._descend(self.source, best.loadings, plan.tol, plan.max_iter - first)
+        return more._replace(iterations=more.iterations + best.iterations)
+
+    def _descend(
+        self,
+        source: Source,
+        starts: Sequence[np.ndarray],
+        tol: float,
+        steps: int,
+        constrained: bool = True,
+    ) -> Fits:
+        """Run the solver from as many starts at a time as memory allows."""
+        problem = self.problem if constrained else Problem(source)
+        each = solver.working_bytes(source.shape, starts[0].shape[1], source.in_memory)
+        source.require(each, "one PARAFAC fit", "use a lower rank")
+        stack = source.stack(problem.fixed)
+
+        def some(items: slice) -> Fits:
+            flags = {"nonnegative": problem.nonnegative, "fixed": problem.fixed}
+            return solver.fit_from(stack, [r[items] for r in starts], tol, steps, True, **flags)
+
+        return Fits.join(in_batches(some, len(starts[0]), max(1, source.memory // 2 // each)))
+
+    def _leader(self, fits: Fits) -> Fits:
+        return fits.take(self._ranked(fits).loss.argmin()[None])
+
+    def _ranked(self, fits: Fits) -> Fits:
+        """With a handicap on each loss that owes something to a runaway component."""
+        return fits._replace(
+            loss=fits.loss * (1 + self.plan.runaway_handicap * self._runaway(fits))
+        )
+
+    def _runaway(self, fits: Fits) -> np.ndarray:
+        """Whether a component lies almost wholly in the gaps, where it can grow at no cost."""
+        source = self.source
+        if source.observed is None:
+            return np.zeros(len(fits.loss), dtype=bool)
+        squares = [unit(rows) ** 2 for rows in fits.loadings]
+        seen = dot(mttkrp(source.observed.astype(float), squares, 0), squares[0])
+        return seen.min(axis=1) < self.plan.least_seen * source.observations / source.entries
+
+    def _result(self, best: Fits, tried: Fits) -> Fit:
+        loss = max(float(best.loss[0]), 0.0)
+        degenerate = bool((self._runaway(best) | components.degenerate(best.loadings))[0])
+        alike = components.likeness(tried.loadings, best.loadings) > self.plan.same_components
+        if best.converged[0]:
+            repeated = agree(tried, best, self.plan).sum() > 1
+            stopped = Stop.CONFIRMED if repeated else Stop.UNCONFIRMED
+        else:
+            stopped = Stop.DIVERGING if degenerate else Stop.STEP_LIMIT
+        return Fit(
+            loadings=best.loadings,
+            loss=loss,
+            explained=100 * (1 - loss / self.source.squared_norm),
+            stopped=stopped,
+            degenerate=degenerate,
+            iterations=int(best.iterations[0]),
+            starts=len(alike),
+            agreement=max(1, int(alike.sum())) / len(alike),
+            route=self.plan.route(self.problem, best.loadings[0].shape[1]),
+            polished=True,
+        )

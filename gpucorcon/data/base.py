@@ -8,10 +8,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..algebra.stacks import Equations, Stack, lead_first
 from ..backend.arrays import Array, namespace
 from ..errors import InputError, TooLargeError
+
+if TYPE_CHECKING:
+    from .dense import DenseSource
+
+LONGEST_GRAM = 2048
+"""The longest side of a mode's Gram matrix. It takes that many operations for each entry."""
+
+_ALWAYS_DENSE = 2**20  # entries
 
 
 class Source(ABC):
@@ -19,6 +30,13 @@ class Source(ABC):
 
     ``memory`` is the number of bytes that a job on this tensor may allocate.
     """
+
+    in_memory = False
+    """Whether a contraction is a product of arrays at hand, and so cheap to repeat."""
+    on_cluster = False
+    """Whether contractions run on Dask's workers."""
+    observed: Array | None = None
+    """Which entries are known, if not all are. Only a tensor in memory has gaps."""
 
     def __init__(self, shape: Sequence[int], xp: ModuleType, memory: int) -> None:
         self.shape, self.xp, self.memory = tuple(shape), xp, memory
@@ -59,10 +77,44 @@ class Source(ABC):
         moved.xp = xp
         return moved
 
-    def stack(self) -> tuple[Stack, list[int]]:
-        """The solver's view of the tensor, and its order of the modes."""
-        order = lead_first(self.shape)
-        return _SourceStack(self, order), order
+    def facing_host(self, small: int) -> Source:
+        """With host operands and results. Over ``small`` entries, a GPU still does the passes."""
+        from .remote import RemoteSource
+
+        if self.xp is np:
+            return self
+        return self.on(np) if self.entries <= small else RemoteSource(self)
+
+    def whole(self) -> DenseSource:
+        """The tensor as one array."""
+        return self._dense([None] * len(self.shape))
+
+    def cheapest(self) -> Source:
+        """:meth:`whole` if that is small, since it is the quickest to contract."""
+        return self.whole() if self._has_room(math.prod(self.shape)) else self
+
+    def leading(self, mode: int, count: int) -> Array | None:
+        """The leading singular vectors of an unfolding, as a basis, unless they cost too much."""
+        return None
+
+    def reduced(self, mode: int, basis: Array) -> DenseSource | None:
+        """The product with a basis in one mode, if there is room for it."""
+        if not self._has_room(math.prod(self.shape) // self.shape[mode] * basis.shape[1]):
+            return None
+        return self._dense([basis if n == mode else None for n in range(len(self.shape))])
+
+    def _has_room(self, entries: int) -> bool:
+        """Whether a dense array of this size is worth holding in place of the tensor."""
+        return entries <= min(self.memory // 40, max(_ALWAYS_DENSE, 4 * self.entries))
+
+    def _dense(self, matrices: Sequence[Array | None]) -> DenseSource:
+        from .dense import DenseSource
+
+        return DenseSource(self.project(matrices)[0], self.memory)
+
+    def stack(self, fixed: Sequence[bool] = ()) -> Stack:
+        """The solver's view of the tensor."""
+        return _SourceStack(self, tuple(lead_first(self.shape, fixed)))
 
     def require(self, needed: float, job: str, remedy: str) -> None:
         """Refuse a job that needs more bytes than are allowed."""
@@ -100,7 +152,7 @@ def has_gaps(values: Array, squared_norm: float) -> bool:
 @dataclass(frozen=True)
 class _SourceStack:
     source: Source
-    order: list[int]
+    order: tuple[int, ...]
     complete = True
 
     @property

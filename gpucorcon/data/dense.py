@@ -7,21 +7,25 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from ..algebra.products import mttkrp, reconstruct
+from ..algebra.spectra import mode_basis
 from ..algebra.stacks import DenseStack, Stack, lead_first
 from ..backend.arrays import Array, move, namespace, slowest_first, squared_norm
 from ..backend.contraction import contract, plan
 from ..backend.resources import in_batches
-from .base import Source
+from .base import LONGEST_GRAM, Source
 
 
 class DenseSource(Source):
     """``values`` is float64, with zeros where ``observed`` is false."""
+
+    in_memory = True
 
     def __init__(
         self, values: Array, memory: int, observed: Array | None = None, norm: float | None = None
     ) -> None:
         super().__init__(values.shape, namespace(values), memory)
         self.values, self.observed, self._norm = values, observed, norm
+        self._stacks: dict[int, Stack] = {}
 
     @functools.cached_property
     def observations(self) -> int:
@@ -64,15 +68,23 @@ class DenseSource(Source):
         observed = None if self.observed is None else move(self.observed, xp)
         return DenseSource(move(self.values, xp), self.memory, observed, self._norm)
 
-    def stack(self) -> tuple[Stack, list[int]]:
-        return self._stack
+    def whole(self) -> DenseSource:
+        return self
 
-    @functools.cached_property
-    def _stack(self) -> tuple[Stack, list[int]]:
-        lead = lead_first(self.shape)[0]
-        order = [lead, *(n for n in slowest_first(self.values.strides) if n != lead)]
-        observed = None if self.observed is None else self.observed.transpose(order)[None]
-        return DenseStack.of(self.values.transpose(order)[None], observed), order
+    def leading(self, mode: int, count: int) -> Array | None:
+        if min(self.shape[mode], self.entries // self.shape[mode]) > LONGEST_GRAM:
+            return None
+        return mode_basis(self.values[None], mode, count)
+
+    def _has_room(self, entries: int) -> bool:
+        return True
+
+    def stack(self, fixed: Sequence[bool] = ()) -> Stack:
+        lead = lead_first(self.shape, fixed)[0]
+        if lead not in self._stacks:
+            observed = None if self.observed is None else self.observed[None]
+            self._stacks[lead] = DenseStack.of(self.values[None], observed, fixed)
+        return self._stacks[lead]
 
     def filled(self, estimate: Array) -> DenseSource:
         """The complete tensor that has ``estimate`` in the gaps."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from types import ModuleType
@@ -10,10 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algebra.products import hadamard, without
-from ..backend.arrays import Array, move, squared_norm, to_host
+from ..algebra.products import hadamard, khatri_rao, without
+from ..algebra.spectra import signed, sparse_leading
+from ..backend.arrays import Array, move, squared_norm, to_host, transpose
 from ..backend.contraction import contract
+from ..backend.resources import CACHE_BYTES
 from .base import Source
+
+_GROUP = 256  # entries from which a longer matrix product runs no faster
 
 
 class _Unfolding(NamedTuple):
@@ -35,6 +38,37 @@ class _Unfolding(NamedTuple):
             values = np.multiply(scaled, values, out=scaled)
         shape = (len(self.starts) - 1, len(operand))
         return csr_array((values, self.coords[mode], self.starts), shape=shape) @ operand
+
+    def outer_sums(self, columns: dict[int, np.ndarray]) -> np.ndarray:
+        """Each row's sum of its entries times the outer product of their rows of ``columns``.
+
+        Each row's entries are dealt into groups of one size, padded with zeros, so that the sum
+        over a group is one of a stack of matrix products.
+        """
+        counts, modes = np.diff(self.starts), list(columns)
+        size = int(np.clip(len(self.values) // np.count_nonzero(counts) // 2, 1, _GROUP))
+        groups = -(-counts // size)
+        rows = np.repeat(np.arange(len(counts)), groups)
+        firsts = self.starts[rows] + size * (
+            np.arange(len(rows)) - (groups.cumsum() - groups)[rows]
+        )
+        halves = modes[: len(modes) // 2], modes[len(modes) // 2 :]
+        left, right = (math.prod(columns[n].shape[1] for n in half) for half in halves)
+        sums = np.zeros((len(counts), left, right))
+        step = max(1, CACHE_BYTES // 8 // (size * (left + right) + left * right))
+        for at in range(0, len(rows), step):
+            owners, entries = rows[at : at + step], firsts[at : at + step, None] + np.arange(size)
+            values = self.values.take(entries, mode="clip") * (
+                entries < self.starts[owners + 1, None]
+            )
+            first, second = (
+                [columns[n].take(self.coords[n].take(entries, mode="clip"), axis=0) for n in half]
+                for half in halves
+            )
+            products = transpose(khatri_rao([values[..., None], *first])) @ khatri_rao(second)
+            edges = np.flatnonzero(np.diff(owners, prepend=-1))
+            sums[owners[edges]] += np.add.reduceat(products, edges)
+        return sums
 
 
 class SparseSource(Source):
@@ -80,24 +114,30 @@ class SparseSource(Source):
         modes = sorted(
             (n for n, m in enumerate(host) if m is not None), key=lambda n: host[n].shape[1]
         )
-        kept = tuple(n for n, m in enumerate(host) if m is None) or (modes.pop(),)
-        *looped, last = modes
-        unfolding = self._unfolding(kept)
-        sides = [host[n].shape[1] for n in looped]
+        kept = tuple(n for n, m in enumerate(host) if m is None)
+        kept = kept or (
+            modes.pop(int(np.argmin([self.shape[n] / host[n].shape[1] for n in modes]))),
+        )
         results = []
-        for item in range(len(host[last])):
-            operand = np.ascontiguousarray(host[last][item].T)
-            partial = np.empty((*sides, len(unfolding.starts) - 1, operand.shape[1]))
-            for index in itertools.product(*map(range, sides)):
-                scales = {n: host[n][item, i] for n, i in zip(looped, index, strict=True)}
-                partial[index] = unfolding.times(unfolding.values, scales, last, operand)
-            partial = partial.reshape(*sides, *(self.shape[n] for n in kept), -1)
-            partial = partial.transpose(np.argsort([*looped, *kept, last]))[None]
+        for item in range(len(host[modes[0]])):
+            columns = {n: np.ascontiguousarray(host[n][item].T) for n in modes}
+            partial = self._unfolding(kept).outer_sums(columns)
+            sides = [*(self.shape[n] for n in kept), *(host[n].shape[1] for n in modes)]
+            partial = partial.reshape(sides).transpose(np.argsort([*kept, *modes]))[None]
             remaining = [
                 m[item, None] if n in kept and m is not None else None for n, m in enumerate(host)
             ]
             results.append(contract(partial, remaining))
         return move(results[0] if len(results) == 1 else np.concatenate(results), self.xp)
+
+    def leading(self, mode: int, count: int) -> Array | None:
+        from scipy.sparse import csr_array
+
+        unfolding, fibres = self._unfolding((mode,)), np.zeros(self.entries, dtype=np.intp)
+        for n in without(range(len(self.shape)), mode):  # number only the fibres that hold entries
+            fibres = np.unique(fibres * self.shape[n] + unfolding.coords[n], return_inverse=True)[1]
+        matrix = csr_array((unfolding.values, fibres, unfolding.starts))
+        return move(signed(sparse_leading(matrix, count)), self.xp)
 
     def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
         host = [to_host(rows) for rows in loadings]

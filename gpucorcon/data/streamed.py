@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import math
@@ -13,11 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.spectra import mode_gram, signed
 from ..backend.arrays import Array, move, squared_norm, to_host
+from ..backend.linalg import top_eigenpairs
 from ..backend.transfer import prefetched
 from ..errors import InputError
 from ..labels import unmasked
-from .base import Source, checked_norm, has_gaps
+from .base import LONGEST_GRAM, Source, checked_norm, has_gaps
 from .dense import DenseSource
 
 Window = tuple[slice, ...]
@@ -40,6 +43,10 @@ class _BlockSource(Source):
     @abstractmethod
     def _sum(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
         """One pass: add up the terms of every block into arrays of the given shapes."""
+
+    @abstractmethod
+    def _by_fibres(self, mode: int) -> _BlockSource | None:
+        """The tensor in blocks that span all of one mode, unless they would be too large."""
 
     def _pass(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
         if self._norm is not None:
@@ -67,6 +74,16 @@ class _BlockSource(Source):
             functools.partial(_residuals, loadings, weights), [w.shape for w in weights]
         )
 
+    def leading(self, mode: int, count: int) -> Array | None:
+        side = self.shape[mode]
+        if side > LONGEST_GRAM or 64 * side**2 > self.memory:
+            return None
+        if (source := self._by_fibres(mode)) is None:
+            return None
+        products = source._pass(functools.partial(_gram, mode), [(1, side, side)])[0]
+        self._norm = source._norm
+        return signed(top_eigenpairs(products, count)[1])
+
 
 def _cut(operands: Sequence[Array | None], block: DenseSource, window: Window) -> list[Any]:
     pairs = zip(operands, window, strict=True)
@@ -76,6 +93,10 @@ def _cut(operands: Sequence[Array | None], block: DenseSource, window: Window) -
 def _project(matrices: Sequence[Array | None], block: DenseSource, window: Window) -> Terms:
     index = [part if m is None else slice(None) for m, part in zip(matrices, window, strict=True)]
     return [((..., *index), block.project(_cut(matrices, block, window)))]
+
+
+def _gram(mode: int, block: DenseSource, window: Window) -> Terms:
+    return [((...,), mode_gram(block.values[None], mode))]
 
 
 def _mttkrp(loadings: Sequence[Array], mode: int, block: DenseSource, window: Window) -> Terms:
@@ -123,6 +144,8 @@ class _Remap(tuple[Any, ...]):
 class StreamedSource(_BlockSource):
     """Anything that can be sliced: a memory map, HDF5, Zarr, or an array too large for the GPU."""
 
+    _spanned: int | None = None  # a mode that no block cuts
+
     def __init__(self, data: Any, xp: ModuleType, memory: int) -> None:
         super().__init__(data.shape, xp, memory)
         self.data = data
@@ -140,10 +163,19 @@ class StreamedSource(_BlockSource):
         moved._norm = self._norm
         return moved
 
+    def _by_fibres(self, mode: int) -> StreamedSource | None:
+        spanning = copy.copy(self)
+        spanning.data, spanning._spanned = self.data, mode
+        return spanning if 32 * math.prod(spanning._least_block()) <= self.memory else None
+
+    def _least_block(self) -> list[int]:
+        sides = getattr(self.data, "chunks", None) or (1,) * len(self.shape)
+        return [self.shape[n] if n == self._spanned else side for n, side in enumerate(sides)]
+
     def _windows(self, shapes: list[tuple[int, ...]]) -> list[Window]:
         """Blocks of whole storage chunks, grown along the fastest axes first."""
         room = min(_BLOCK_BYTES[self.xp.__name__], self.memory // 16) // 8
-        sides = list(getattr(self.data, "chunks", None) or (1,) * len(self.shape))
+        sides = self._least_block()
         in_memory = isinstance(self.data, np.ndarray)
         fortran = np.isfortran(self.data) if in_memory else getattr(self.data, "order", "C") == "F"
         modes = range(len(sides))[:: 1 if fortran else -1]
@@ -176,9 +208,19 @@ class StreamedSource(_BlockSource):
 class DaskSource(_BlockSource):
     """A Dask array. Each chunk is contracted where it lives, and only the small sums travel."""
 
+    on_cluster = True
+
     def __init__(self, data: Any, xp: ModuleType, memory: int, client: Any = None) -> None:
         super().__init__(data.shape, xp, memory)
         self.data, self.client = data, client
+
+    def _by_fibres(self, mode: int) -> DaskSource:
+        chunks = {n: -1 if n == mode else "auto" for n in range(len(self.shape))}
+        limit = self.data.dtype.itemsize * max(math.prod(self.data.chunksize), self.shape[mode])
+        spanning = copy.copy(self)
+        if self.data.numblocks[mode] > 1:
+            spanning.data = self.data.rechunk(chunks, block_size_limit=limit)
+        return spanning
 
     def _sum(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
         import dask
@@ -187,12 +229,14 @@ class DaskSource(_BlockSource):
         shared = dask.delayed(_on_host(contraction), traverse=False)  # sent to each worker once
         chunks = zip(self.data.to_delayed().flat, slices_from_chunks(self.data.chunks), strict=True)
         sums = [
-            dask.delayed(_chunk_sum)(chunk, window, shared, shapes, self.memory)
-            for chunk, window in chunks
+            dask.delayed(_chunk_sum)(chunk, window, shared, self.memory) for chunk, window in chunks
         ]
         while len(sums) > 1:
             sums = [dask.delayed(_merge)(*sums[i : i + 4]) for i in range(0, len(sums), 4)]
-        return [move(total, self.xp) for total in sums[0].compute(scheduler=self.client)]
+        totals = [np.zeros(shape) for shape in shapes]
+        for (result, _), (index, values) in sums[0].compute(scheduler=self.client).items():
+            totals[result][index] += values
+        return [move(total, self.xp) for total in totals]
 
 
 def _on_host(value: Any) -> Any:
@@ -204,17 +248,20 @@ def _on_host(value: Any) -> Any:
     return to_host(value) if hasattr(value, "shape") else value
 
 
-def _chunk_sum(
-    chunk: Any, window: Window, contraction: Contraction, shapes: list[tuple[int, ...]], memory: int
-) -> list[np.ndarray]:
+_Sums = dict[tuple[int, str], tuple[tuple[Any, ...], np.ndarray]]
+"""Terms, by the result and the part of it that they add to."""
+
+
+def _chunk_sum(chunk: Any, window: Window, contraction: Contraction, memory: int) -> _Sums:
     values = (
         read(chunk, ...) if isinstance(chunk, np.ndarray) else chunk.astype(np.float64, copy=False)
     )
-    terms = [
-        (index, to_host(term)) for index, term in contraction(DenseSource(values, memory), window)
-    ]
-    return _add([np.zeros(shape) for shape in shapes], terms)
+    terms = enumerate(contraction(DenseSource(values, memory), window))
+    return {(result, repr(index)): (index, to_host(term)) for result, (index, term) in terms}
 
 
-def _merge(*sums: list[np.ndarray]) -> list[np.ndarray]:
-    return [np.add.reduce(parts) for parts in zip(*sums, strict=True)]
+def _merge(*sums: _Sums) -> _Sums:
+    merged: _Sums = {}
+    for key, (index, values) in itertools.chain.from_iterable(map(dict.items, sums)):
+        merged[key] = index, values + merged[key][1] if key in merged else values
+    return merged

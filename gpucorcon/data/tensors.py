@@ -18,13 +18,14 @@ from ..backend.choice import choose
 from ..backend.resources import free_memory
 from ..errors import InputError, TooLargeError
 from ..labels import Axis, Step, default_axes, preparation_of
-from ..options import memory_bytes
+from ..options import MOST_MODES, memory_bytes
 from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
 from .base import checked_norm, has_gaps
 from .streamed import read
 from .unwrap import unwrap
 
 LOADED_SHARE = 0.25
+_BYTES_AN_INDEX = 64  # the least that any job takes
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,11 @@ class Input:
 
     def open(self, xp: ModuleType, memory: int | str | None = None, client: Any = None) -> Tensor:
         """Load the tensor if it takes at most a quarter of the memory allowed, else stream it."""
+        if len(self.shape) > MOST_MODES:
+            raise InputError(
+                f"the tensor has {len(self.shape)} modes, and the limit is {MOST_MODES}: drop those"
+                " of length 1, or merge some by reshaping"
+            )
         size = 8 * math.prod(self.shape)
         allowed = memory_bytes(memory) if memory is not None else int(0.8 * free_memory())
         if xp is not np:
@@ -186,6 +192,11 @@ def _sparse_source(data: Any, xp: ModuleType, allowed: int) -> SparseSource:
     if getattr(data, "fill_value", 0) != 0:
         raise InputError(
             "a sparse tensor's fill value must be 0: pass it dense, with NaN for missing"
+        )
+    if (needed := _BYTES_AN_INDEX * sum(data.shape)) > allowed:
+        raise TooLargeError(
+            f"a sparse tensor of shape {tuple(data.shape)} needs about {needed / 1e6:,.0f} MB for"
+            " its indices, used or not: number them without holes, or raise the memory option"
         )
     coo = data.asformat("coo")
     coords: Sequence[np.ndarray] = tuple(coo.coords)

@@ -62,7 +62,7 @@ def select_rank(
         denominator=options.denominator(denominator),
         sample_mode=options.mode(sample_mode, modes, "sample_mode"),
     )
-    starts, constrained = options.whole(starts, "starts"), options.nonnegative(nonnegative, modes)
+    starts, constrained = options.starts(starts), options.nonnegative(nonnegative, modes)
     tensor = given.open(given.backend(backend, 200 * max_rank**2), memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
     search = Search(Problem(tensor.source, constrained), Plan(starts), options.seed_of(rng))

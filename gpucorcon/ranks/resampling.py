@@ -11,7 +11,8 @@ import numpy as np
 from ..algebra.products import without
 from ..backend.arrays import Array, to_host
 from ..cp import components, consistency
-from ..cp.starts import fit_from, random_starts
+from ..cp.solver import fit_from
+from ..cp.starts import random_starts
 from ..data import DenseSource
 from ..studies.compression import SHORT_MODE
 from ..studies.fitting import QUICK
@@ -90,18 +91,13 @@ class Resampler:
             indices = xp.asarray(np.sort(part))
             half = small.select(mode, indices)
             whole = [rows[..., indices] if n == mode else rows for n, rows in enumerate(loadings)]
-            fresh = random_starts(half, rank, _HALF_STARTS, search.seed)
+            fresh = random_starts(xp, half.shape, rank, _HALF_STARTS, search.seed)
             starts = [
                 xp.concatenate([a, abs(b) if any(constrained) else b])
                 for a, b in zip(whole, fresh, strict=True)
             ]
-            fits = fit_from(
-                half,
-                starts,
-                constrained,
-                QUICK.tol,
-                QUICK.max_iter * (1 if search.problem.plain else 3),
-            )
+            steps = QUICK.max_iter * (1 if search.problem.plain else 3)
+            fits = fit_from(half.stack(), starts, QUICK.tol, steps, nonnegative=constrained)
             found.append(without(fits.take(fits.loss.argmin()[None]).loadings, mode))
         cosines = np.abs(to_host(components.congruence(*found))[0])
         return float(cosines[linear_sum_assignment(cosines, maximize=True)].mean())

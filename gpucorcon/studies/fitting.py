@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from ..algebra.stacks import DenseStack
 from ..backend.arrays import Array, namespace
 from ..cp import components, solver
+from ..cp.batch import best_of_starts
+from ..cp.plan import Plan
 from ..cp.solver import Fits
-from ..cp.stack_fits import from_random
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,8 @@ def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Eff
     sound = fits.converged & near & ~components.degenerate(fits.loadings)
     if len(doubtful := xp.flatnonzero(~sound)):
         some, rank = stack.take(doubtful), pilot[0].shape[1]
-        rivals = from_random(
-            some, rank, effort.restarts, seed, tol=effort.trial_tol, max_iter=effort.trial_steps
-        )
+        trial = Plan(effort.restarts, effort.trial_tol, effort.trial_steps, rounds=1)
+        rivals = best_of_starts(some, rank, trial, seed)
         if len(ahead := xp.flatnonzero(rivals.loss < fits.loss[doubtful])):
             start = [rows[ahead] for rows in rivals.loadings[1:]]
             finished = solver.fit(some.take(ahead), start, tol=tol, max_iter=max_iter)

@@ -8,16 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..algebra.spectra import mode_basis
+from ..backend.arrays import Array
 from ..backend.contraction import contract
-from ..data import DenseSource, Source
-from .gaps import through_gaps, with_gaps
-from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, in_bases, mode_basis
-from .sketches import OVERSAMPLING, first_bases, leading, random_bases, randomized, sketch
+from ..data import Source
+from .gaps import roughly_filled, with_gaps
+from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, in_bases
+from .sketches import OVERSAMPLING, proven_sketch, random_bases, randomized
+from .subspace import Approximation, leading, strongest
 
 __all__ = [
     "MAX_ITER",
     "OVERSAMPLING",
     "TOL",
+    "Approximation",
     "Tucker",
     "hooi",
     "hosvd",
@@ -26,8 +30,8 @@ __all__ = [
     "least_squares",
     "random_bases",
     "randomized",
-    "sketch",
-    "through_gaps",
+    "roughly_filled",
+    "strongest",
     "with_gaps",
 ]
 
@@ -37,11 +41,19 @@ def least_squares(
 ) -> Tucker:
     """The Tucker model of one tensor. Modes that are kept whole are only rotated, at the end."""
     cut = [r if r < length else None for r, length in zip(ranks, source.shape, strict=True)]
-    if isinstance(source, DenseSource):
-        if not source.complete:
-            return with_gaps(source, ranks, tol, max_iter)
-        source = source.with_slowest([n for n, rank in enumerate(cut) if not rank])
-    model = hooi(source, first_bases(source, cut, seed), tol, max_iter)
+    if source.observed is not None:
+        return with_gaps(source.whole(), ranks, tol, max_iter)
+    if (source := source.cheapest()).in_memory:
+        source = source.whole().with_slowest([n for n, rank in enumerate(cut) if not rank])
+    model = hooi(source, _start(source, cut, seed), tol, max_iter)
     turns = [None if rank else mode_basis(model.core, n, ranks[n]) for n, rank in enumerate(cut)]
     bases = [b if turn is None else turn for b, turn in zip(model.bases, turns, strict=True)]
     return model._replace(core=contract(model.core, turns), bases=bases)
+
+
+def _start(source: Source, ranks: Sequence[int | None], seed: int) -> list[Array | None]:
+    """A sketch is tried first where it costs far less than the HOSVD."""
+    small = all(r and 20 * r <= length for r, length in zip(ranks, source.shape, strict=True))
+    if small and (proven := proven_sketch(source, ranks, seed)):
+        return proven.bases
+    return leading(source, ranks, seed)

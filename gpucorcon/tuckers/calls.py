@@ -10,7 +10,6 @@ from .. import options, tuckers
 from ..backend.arrays import squared_norm, transpose
 from ..backend.choice import BackendName
 from ..backend.resources import free_memory
-from ..data import DenseSource
 from ..data.tensors import Input, Tensor
 from ..options import Rng
 from .model import TuckerModel
@@ -33,8 +32,7 @@ def hosvd(
     xp = given.backend(backend, sum(given.shape))
     tensor = given.in_memory(xp, free_memory(xp))
     tensor.require_complete("hosvd")
-    assert isinstance(tensor.source, DenseSource)
-    return _tucker_model(tensor, tuckers.hosvd(tensor.source, ranks))
+    return _tucker_model(tensor, tuckers.hosvd(tensor.source.whole(), ranks))
 
 
 def tucker(
@@ -60,7 +58,7 @@ def tucker(
     """
     given = Input.of(x, least_modes=2)
     options.tucker_ranks(ranks, given.shape)
-    limits = options.positive(tol, "tol"), options.whole(max_iter, "max_iter")
+    limits = options.stopping(tol, max_iter)
     tensor = given.open(given.backend(backend, sum(given.shape)), memory, client)
     source, seed = tensor.source, options.seed_of(rng)
     ranks = options.tucker_ranks(ranks, source.shape)
@@ -70,8 +68,10 @@ def tucker(
 def _tucker_model(tensor: Tensor, model: tuckers.Tucker) -> TuckerModel:
     source, total = tensor.source, tensor.source.squared_norm
     squares = max(0.0, total - squared_norm(model.core))
-    if isinstance(source, DenseSource) and (squares < 1e-8 * total or not source.complete):
-        error = model.expanded()[0] - source.values  # the difference of norms would be rounding
+    if source.in_memory and (squares < 1e-8 * total or not source.complete):
+        error = (
+            model.expanded()[0] - source.whole().values
+        )  # the difference of norms would be rounding
         squares = squared_norm(error if source.observed is None else error * source.observed)
     return TuckerModel(
         core=source.xp.ascontiguousarray(model.core[0]),

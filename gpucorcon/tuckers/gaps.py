@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 from ..backend.arrays import squared_norm
 from ..backend.linalg import EPS
-from ..data import DenseSource
+from ..data import DenseSource, Source
 from .iteration import MAX_ITER, TOL, Tucker, hooi, sequential_hosvd
-from .sketches import leading, widened
 
 
-def through_gaps(source: DenseSource, rank: int, seed: int, key: tuple[int, ...]) -> Tucker:
-    """A quick model a little wider than ``rank``. It is good for scattered gaps, not for blocks."""
-    ranks = [min(rank, length) for length in source.shape]
-    first = leading(source.filled(source.mean), ranks, seed, key)
-    return leading(source.filled(first.expanded()[0]), widened(source, ranks), seed, key)
+def roughly_filled(source: Source) -> Source:
+    """The tensor, with any gaps filled well enough to find starts from."""
+    if source.observed is None:
+        return source
+    whole = source.whole()
+    rough = with_gaps(whole, [min(n, 4) for n in source.shape], max_iter=5)
+    return whole.filled(rough.expanded()[0])
 
 
 def with_gaps(

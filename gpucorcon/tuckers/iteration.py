@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..algebra.spectra import leading_pairs
-from ..backend.arrays import Array, inner, transpose
+from ..algebra.spectra import mode_basis
+from ..backend.arrays import Array, inner, to_host, transpose
 from ..backend.contraction import contract, contract_mode
 from ..backend.linalg import EPS
 from ..data import DenseSource, Source
@@ -36,6 +36,10 @@ class Tucker(NamedTuple):
         pairs = zip(loadings, self.bases, strict=True)
         return [rows if basis is None else rows @ basis for rows, basis in pairs]
 
+    def on_host(self) -> Tucker:
+        bases = [b if b is None else to_host(b) for b in self.bases]
+        return self._replace(core=to_host(self.core), bases=bases)
+
     def truncated(self, width: int) -> Tucker:
         """The leading ``width`` vectors of each basis."""
         index = [slice(None) if b is None else slice(width) for b in self.bases]
@@ -47,13 +51,6 @@ def in_bases(loadings: Sequence[Array], bases: Sequence[Array | None]) -> list[A
     """Loadings of a tensor as loadings of its projection on ``bases``."""
     pairs = zip(loadings, bases, strict=True)
     return [rows if basis is None else rows @ transpose(basis) for rows, basis in pairs]
-
-
-def mode_basis(tensors: Array, mode: int, rank: int) -> Array:
-    """The leading vectors of a mode, each signed so that its largest entry is positive."""
-    vectors = leading_pairs(tensors, mode, rank)[1]
-    negative = vectors.max(axis=-1) < -vectors.min(axis=-1)
-    return vectors * (1.0 - 2.0 * negative)[..., None]
 
 
 def hosvd(source: DenseSource, ranks: Sequence[int | None]) -> Tucker:

@@ -1,23 +1,20 @@
-"""Tucker models from random starts in a few passes, and when the HOSVD serves better."""
+"""Tucker models from random starts in a few passes."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
-from ..algebra.spectra import leading_pairs
-from ..backend.arrays import Array
+from ..algebra.spectra import leading_pairs, mode_basis
+from ..backend.arrays import Array, squared_norm
 from ..backend.contraction import contract
 from ..backend.random import starting_values
-from ..data import DenseSource, Source
-from .iteration import Tucker, hooi, mode_basis, sequential_hosvd
+from ..data import Source
+from .iteration import Tucker, hooi
 
 OVERSAMPLING = 4
 
 _SKETCH_SWEEPS = 2.5  # four passes over a three-way tensor
-_GAP = 100  # in squared singular values, between the weakest kept and the weakest spare
-_GATHERED = 2**20  # entries up to which a sparse or chunked tensor is made one array
-_EIGH_WORK, _SKETCH_WORK = 14, 220  # per side cubed and per entry, in operations of a Gram product
 
 
 def random_bases(
@@ -61,39 +58,12 @@ def cut_down(wide: Tucker, ranks: Sequence[int | None]) -> Tucker:
     return Tucker(contract(wide.core, cuts), bases)
 
 
-def leading(source: Source, ranks: Sequence[int | None], seed: int, key: tuple[int, ...]) -> Tucker:
-    """A model of the strongest directions: the sequential HOSVD unless a sketch is much cheaper.
+def proven_sketch(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker | None:
+    """One sweep from a random start, if that provably found the strongest directions.
 
-    A sketch can settle on any of many equally strong components, or lose one in heavy noise.
+    It did if each of those kept holds more than everything that the sweep left out.
     """
-    size = left = math.prod(source.shape)
-    work = 0.0
-    for length, rank in sorted((n, r) for n, r in zip(source.shape, ranks, strict=True) if r):
-        side = min(length, left // length)
-        work += side * left + _EIGH_WORK * side**3
-        left = left // length * rank
-    at_hand = isinstance(source, DenseSource) or size <= min(_GATHERED, source.memory // 32)
-    if work > 2 * (_SKETCH_WORK * size + 1e8) or not at_hand:
-        return sketch(source, ranks, seed, key)
-    return sequential_hosvd(
-        DenseSource(source.project([None] * len(ranks))[0], source.memory), ranks
-    )
-
-
-def first_bases(source: Source, ranks: Sequence[int | None], seed: int) -> list[Array | None]:
-    """The sequential HOSVD or, for small ranks, one far cheaper sweep of a wider sketch.
-
-    That is trusted if its spare directions are much weaker than those kept, for then it had room
-    for every strong one.
-    """
-    wider = widened(source, ranks)
-    if not isinstance(source, DenseSource):
-        return cut_down(leading(source, wider, seed, ()), ranks).bases
-    if all(r and 20 * r <= length for r, length in zip(ranks, source.shape, strict=True)):
-        wide = hooi(source, random_bases(source, wider, seed, ()), tol=0, sweeps=1)
-        spectra = (
-            leading_pairs(wide.core, n, side)[0][0] for n, side in enumerate(wide.core.shape[1:])
-        )
-        if all(bool(values[-1 - OVERSAMPLING] > _GAP * values[-1]) for values in spectra):
-            return cut_down(wide, ranks).bases
-    return sequential_hosvd(source, ranks).bases
+    wide = hooi(source, random_bases(source, widened(source, ranks), seed, ()), tol=0, sweeps=1)
+    left_out = source.squared_norm - squared_norm(wide.core)
+    weakest = (leading_pairs(wide.core, n, r)[0][0, -1] for n, r in enumerate(ranks) if r)
+    return cut_down(wide, ranks) if all(float(value) > left_out for value in weakest) else None

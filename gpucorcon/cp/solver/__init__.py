@@ -12,7 +12,7 @@ from ...backend.arrays import Array, namespace, per_item
 from ...backend.fusion import fusable
 from .descent import Descent, descend
 from .gauss_newton import GaussNewton
-from .point import Problem, evaluate
+from .point import Task, evaluate
 from .sweeps import HISTORY, Sweeps
 
 _CHEAP_SYSTEM = 100  # unknowns up to which a Gauss-Newton step costs about as much as a sweep
@@ -52,11 +52,40 @@ class Fits(NamedTuple):
             own[items] = xp.where(per_item(better, new), new, own[items])
 
 
+def fit_from(
+    stack: Stack,
+    starts: Sequence[Array],
+    tol: float,
+    max_iter: int,
+    race: bool = False,
+    *,
+    nonnegative: Sequence[bool] = (),
+    fixed: Sequence[bool] = (),
+) -> Fits:
+    """:func:`fit`, with loadings and flags in the tensors' own order of modes."""
+    fits = fit(
+        stack,
+        [starts[n] for n in stack.order[1:]],
+        nonnegative=[nonnegative[n] for n in stack.order] if nonnegative else (),
+        fixed=[fixed[n] for n in stack.order] if fixed else (),
+        tol=tol,
+        max_iter=max_iter,
+        race=race,
+    )
+    return fits._replace(loadings=in_own_order(stack, fits.loadings))
+
+
+def in_own_order(stack: Stack, by_mode: Sequence[Array]) -> list[Array]:
+    """Something for each mode, from lead first back to the tensors' own order."""
+    return [by_mode[stack.order.index(n)] for n in range(len(by_mode))]
+
+
 def fit(
     stack: Stack,
     start: Sequence[Array],
     *,
     nonnegative: Sequence[bool] = (),
+    fixed: Sequence[bool] = (),
     tol: float,
     max_iter: int,
     race: bool = False,
@@ -65,29 +94,30 @@ def fit(
 
     With ``race`` only the best fit is wanted, and those that fall behind may be given up.
     """
-    problem = Problem(stack, tuple(nonnegative) or (False,) * len(stack.shape))
-    plain = stack.complete and not any(problem.nonnegative)
+    neither = (False,) * len(stack.shape)
+    task = Task(stack, tuple(nonnegative) or neither, tuple(fixed) or neither)
+    plain = stack.complete and not any(nonnegative) and not any(fixed)
     sweeps = min(max_iter, _sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
     if sweeps == 0 and isinstance(stack, DenseStack):
         tensors = stack.unfolded.reshape(-1, *stack.shape)
         return Fits(*gauss_newton_fits(tensors, stack.squared_norms, start, tol, max_iter, race))
     result = descend(
-        problem,
-        evaluate(problem, start),
+        task,
+        evaluate(task, start),
         Sweeps if sweeps else GaussNewton,
         tol,
         sweeps or max_iter,
         race and sweeps in (0, max_iter),  # no fit is given up before its Gauss-Newton steps
     )
     if 0 < sweeps < max_iter and len(slow := namespace(start[0]).flatnonzero(~result.converged)):
-        remaining = replace(problem, stack=stack.take(slow))
+        remaining = replace(task, stack=stack.take(slow))
         point, steps = result.point.take(slow), max_iter - sweeps
         more = descend(remaining, point, GaussNewton, tol, steps, race)
         for field, values in zip(result.point, more.point, strict=True):
             field[slow] = values
         result.converged[slow] = more.converged
         result.iterations[slow] += more.iterations
-    return _fits(problem, result)
+    return _fits(task, result)
 
 
 @fusable
@@ -101,11 +131,9 @@ def gauss_newton_fits(
 ) -> tuple[list[Array], Array, Array, Array]:
     """The fields of :class:`Fits` for complete tensors, one for each start or one for all."""
     unfolded = tensors.reshape(*tensors.shape[:2], -1)
-    problem = Problem(
-        DenseStack(unfolded, tensors.shape[1:], squared_norms), (False,) * (len(start) + 1)
-    )
-    point = evaluate(problem, start)
-    return _fits(problem, descend(problem, point, GaussNewton, tol, max_iter, race))
+    task = Task(DenseStack(unfolded, tensors.shape[1:], squared_norms), (False,) * (len(start) + 1))
+    point = evaluate(task, start)
+    return _fits(task, descend(task, point, GaussNewton, tol, max_iter, race))
 
 
 def working_bytes(shape: Sequence[int], rank: int, dense: bool = True) -> int:
@@ -131,8 +159,8 @@ def _sweeps_first(shape: Sequence[int], rank: int) -> int:
     return math.ceil(40 * (unknowns**3 + 400 * unknowns**2) / sweep)
 
 
-def _fits(problem: Problem, result: Descent) -> Fits:
+def _fits(task: Task, result: Descent) -> Fits:
     point = result.point
     return Fits(
-        [point.lead, *problem.split(point.rest)], point.loss, result.converged, result.iterations
+        [point.lead, *task.split(point.rest)], point.loss, result.converged, result.iterations
     )

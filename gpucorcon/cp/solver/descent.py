@@ -10,7 +10,7 @@ import numpy as np
 from ...backend.arrays import Array, namespace
 from ...backend.linalg import EPS
 from .gauss_newton import GaussNewton
-from .point import Point, Problem, evaluate
+from .point import Point, Task, evaluate
 from .sweeps import Sweeps
 
 _MEMORY = 0.7  # weight of the earlier steps in a fit's pace
@@ -25,7 +25,7 @@ class Descent(NamedTuple):
 
 
 def descend(
-    problem: Problem,
+    task: Task,
     point: Point,
     rule: type[GaussNewton | Sweeps],
     tol: float,
@@ -48,9 +48,9 @@ def descend(
     pace, to_beat = xp.zeros(count), np.inf
     for iteration in range(1, max_iter + 1):
         with np.errstate(all="ignore"):  # a step that overflows has a NaN loss and is rejected
-            proposal, state = state.propose(problem, point)
-            trial = evaluate(problem, problem.split(proposal), point.lead)
-            rounding = 16 * EPS * problem.stack.squared_norms
+            proposal, state = state.propose(task, point)
+            trial = evaluate(task, task.split(proposal), point.lead)
+            rounding = 16 * EPS * task.stack.squared_norms
             gain = point.loss - trial.loss
             accepted = (gain >= -rounding) & (trial.loss >= -1e3 * rounding)
             converged, state = state.review(gain, accepted, tol * point.loss + rounding)
@@ -74,7 +74,7 @@ def descend(
         if not len(left):
             break
         if len(left) <= 0.8 * len(fits):  # dropping fits copies their tensors, so wait for a few
-            problem = replace(problem, stack=problem.stack.take(left))
+            task = replace(task, stack=task.stack.take(left))
             point, state = point.take(left), rule(*(field[left] for field in state))
             fits, running, pace = fits[left], running[left], pace[left]
     return result

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from ...algebra.products import hadamard
 from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, inverse, solve
-from .point import RIDGE, Point, Problem
+from .point import RIDGE, Point, Task
 
 FIRST_DAMPING = 1e-3
 LEAST_DAMPING = 1e-13
@@ -37,13 +37,13 @@ class GaussNewton(NamedTuple):
         xp = namespace(point.loss)
         return cls(xp.full(len(point.loss), FIRST_DAMPING), xp.zeros(len(point.loss)))
 
-    def propose(self, problem: Problem, point: Point) -> tuple[Array, GaussNewton]:
+    def propose(self, task: Task, point: Point) -> tuple[Array, GaussNewton]:
         xp = namespace(point.lead)
-        rest = problem.split(point.rest)
+        rest = task.split(point.rest)
         modes, h = range(len(rest)), gram(point.lead)
         others = side_by_side([_product(point.grams, n) for n in modes])
         blocks = h[:, None] * others
-        equations = problem.stack.rest_equations(point.lead)
+        equations = task.stack.rest_equations(point.lead)
         descent = [equations(rest, n)[0] - blocks[:, n] @ rest[n] for n in modes]
 
         energy = diagonal(h)

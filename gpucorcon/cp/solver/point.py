@@ -19,11 +19,12 @@ RIDGE = 1e-12
 
 
 @dataclass(frozen=True)
-class Problem:
-    """The tensors to fit, and which of their modes, lead first, are non-negative."""
+class Task:
+    """The tensors to fit, and which of their modes, lead first, are non-negative or fixed."""
 
     stack: Stack
     nonnegative: tuple[bool, ...]
+    fixed: tuple[bool, ...] = ()
 
     def split(self, rest: Array) -> list[Array]:
         """Each mode's loadings, as views of the array that holds them end to end."""
@@ -56,17 +57,17 @@ class Point(NamedTuple):
         return Point(*(xp.where(per_item(keep, a), a, b) for a, b in zip(self, other, strict=True)))
 
 
-def evaluate(problem: Problem, rest: Sequence[Array], lead: Array | None = None) -> Point:
+def evaluate(task: Task, rest: Sequence[Array], lead: Array | None = None) -> Point:
     """Solve the lead mode for ``rest`` (variable projection), near ``lead`` if that is given."""
     xp = namespace(rest[0])
     rest = [unit(rows) for rows in rest]
     grams = [gram(rows) for rows in rest]
-    equations = problem.stack.lead_equations(rest)
+    equations = task.stack.lead_equations(rest)
     shared = hadamard(grams)
-    lead = solve_mode(equations, shared, problem.nonnegative[0], lead)
+    lead = solve_mode(equations, shared, task.nonnegative[0], lead)
     # Unlike |x|^2 - lead . sides, this form is right to second order in the error of the solve.
     fitted = inner(lead, 2 * equations[0] - _apply_gram(equations, shared, lead))
-    loss = problem.stack.squared_norms - fitted
+    loss = task.stack.squared_norms - fitted
     return Point(xp.concatenate(rest, axis=-1), side_by_side(grams), lead, loss)
 
 

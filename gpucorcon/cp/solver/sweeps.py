@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...algebra.products import hadamard, lengths, without
 from ...backend.arrays import Array, dot, namespace, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, solve
-from .point import Point, Problem, solve_mode
+from .point import Point, Task, solve_mode
 
 HISTORY = 8
 
@@ -32,10 +32,10 @@ class Sweeps(NamedTuple):
         empty = xp.zeros((batch, HISTORY, point.rest[0].size))
         return cls(empty, empty, xp.zeros(batch, dtype=int), xp.zeros(batch, dtype=int))
 
-    def propose(self, problem: Problem, point: Point) -> tuple[Array, Sweeps]:
+    def propose(self, task: Task, point: Point) -> tuple[Array, Sweeps]:
         xp = namespace(point.rest)
         batch = len(point.rest)
-        end = _sweep(problem, point).reshape(batch, 1, -1)
+        end = _sweep(task, point).reshape(batch, 1, -1)
         move = end - point.rest.reshape(end.shape)
         valid = (xp.arange(HISTORY) < self.known[:, None])[..., None]
         changes = (move - self.moves) * valid
@@ -47,7 +47,7 @@ class Sweeps(NamedTuple):
         # Along a curved valley the secant model can point back up it; go the other way then.
         jump *= xp.where(dot(jump + move, move) < 0, -1.0, 1.0)[..., None]
         proposal = (end + jump).reshape(point.rest.shape)
-        for rows, nonnegative in zip(problem.split(proposal), problem.nonnegative[1:], strict=True):
+        for rows, nonnegative in zip(task.split(proposal), task.nonnegative[1:], strict=True):
             if nonnegative:
                 xp.maximum(rows, 0.0, out=rows)
         return proposal, self._replace(
@@ -63,14 +63,16 @@ class Sweeps(NamedTuple):
         return quiet >= 3, self._replace(known=(self.known + 1) * accepted, quiet=quiet)
 
 
-def _sweep(problem: Problem, point: Point) -> Array:
+def _sweep(task: Task, point: Point) -> Array:
     """Solve each rest mode in turn. A component that drops to zero keeps its old direction."""
     xp = namespace(point.rest)
-    rest = problem.split(point.rest)
+    rest = task.split(point.rest)
     current, grams = list(rest), [point.grams[:, n] for n in range(len(rest))]
     h = gram(point.lead)
-    equations = problem.stack.rest_equations(point.lead)
-    for n, nonnegative in enumerate(problem.nonnegative[1:]):
+    equations = task.stack.rest_equations(point.lead)
+    for n, nonnegative in enumerate(task.nonnegative[1:]):
+        if task.fixed[n + 1]:
+            continue
         shared = hadamard([h, *without(grams, n)])
         current[n] = solve_mode(equations(current, n), shared, nonnegative, rest[n])
         grams[n] = gram(current[n])

@@ -1,0 +1,106 @@
+"""A tensor's strongest directions, found in the same way wherever it is stored.
+
+Iteration from a random start can settle on any of many like components, and loses a weak one in
+the noise. So the start is the leading vectors of each mode's unfolding, which miss neither.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..algebra.products import mttkrp
+from ..algebra.spectra import leading_pairs
+from ..backend.arrays import Array, squared_norm, to_host, transpose
+from ..backend.contraction import contract
+from ..backend.linalg import EPS
+from ..data import Source
+from .iteration import Tucker, hooi, in_bases
+from .sketches import cut_down, random_bases, widened
+
+_MOST_SWEEPS = 20
+_SETTLED, _SETTLED_IN_NOISE = 0.05, 0.25
+"""A direction has settled when a sweep adds less than the first share to its sum of squares, or
+less than the second share of what one component fitted to the noise would explain."""
+_BLUR = 1e-3
+
+
+def _first_bases(
+    source: Source, ranks: Sequence[int | None], seed: int
+) -> tuple[list[Array | None], Array | None]:
+    """The sequentially truncated HOSVD, shortest mode first, and its core if that came with it.
+
+    A mode is truncated only once the result fits in memory. Until then the modes are taken
+    independently, so they could pick different ones of several equal components, and a little of
+    a random basis joins them up. It stands in wholly for vectors that would cost too much.
+    """
+    bases: list[Array] = random_bases(source, ranks, seed, ())
+    small, truncated = source, True
+    for mode in sorted(range(len(ranks)), key=source.shape.__getitem__):
+        rank = ranks[mode]
+        if not rank or (vectors := small.leading(mode, rank)) is None:
+            truncated = truncated and not rank
+        elif smaller := small.reduced(mode, vectors):
+            bases[mode], small = vectors, smaller
+        else:
+            bases[mode], truncated = vectors + _BLUR * bases[mode], False
+    return bases, small.project([None] * len(ranks)) if truncated else None
+
+
+def leading(source: Source, ranks: Sequence[int | None], seed: int) -> list[Array | None]:
+    """Bases to start :func:`hooi` from, which hold the strongest components."""
+    if source.in_memory:
+        bases, core = _first_bases(source, ranks, seed)
+        if core is not None:
+            return bases
+    return cut_down(strongest(source, widened(source, ranks), seed), ranks).bases
+
+
+def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
+    """A Tucker model, iterated until no direction is still growing."""
+    source = source.cheapest()
+    bases, core = _first_bases(source, ranks, seed)
+    total, before = source.squared_norm, None if core is None else _spectra(core)
+    noise_share = sum(math.sqrt(n - 1) for n in source.shape) ** 2 / math.prod(source.shape)
+    for _ in range(_MOST_SWEEPS):
+        model = hooi(source, bases, tol=0, sweeps=1)
+        bases, after = model.bases, _spectra(model.core)
+        noise = noise_share * (total - squared_norm(model.core))
+        allowed = _SETTLED * after + _SETTLED_IN_NOISE * noise + 1e3 * EPS * total
+        if before is not None and (after - before <= allowed).all():
+            break
+        before = after
+    return model
+
+
+def _spectra(core: Array) -> np.ndarray:
+    """The squared singular values of every mode, end to end."""
+    sides = enumerate(core.shape[1:])
+    return np.concatenate([to_host(leading_pairs(core, n, side)[0][0]) for n, side in sides])
+
+
+class Approximation(Source):
+    """A tensor whose contractions are those of its Tucker model, and so cost no pass."""
+
+    in_memory = True
+
+    def __init__(self, source: Source, model: Tucker) -> None:
+        super().__init__(source.shape, source.xp, source.memory)
+        self.source, self.bases = source, model.bases
+        self.core = source.xp.ascontiguousarray(model.core)
+
+    @property
+    def squared_norm(self) -> float:
+        return self.source.squared_norm
+
+    def project(self, matrices: Sequence[Array | None]) -> Array:
+        pairs = zip(matrices, map(transpose, self.bases), strict=True)
+        return contract(self.core, [back if m is None else m @ back for m, back in pairs])
+
+    def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
+        return mttkrp(self.core[0], in_bases(loadings, self.bases), mode) @ self.bases[mode]
+
+    def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
+        return self.source.squared_residuals(loadings, weights)
