@@ -42,7 +42,7 @@ def test_plan_starts_with_the_cheapest_large_reduction():
 
 @pytest.mark.parametrize("count", [4, 20])
 @pytest.mark.parametrize("shape", [(134, 3), (7, 7), (3, 50), (40, 1)])
-@pytest.mark.parametrize("condition", [1, 1e3, 1e4, 1e5, 1e10])
+@pytest.mark.parametrize("condition", [1, 4, 1e3, 1e4, 1e5, 1e10])
 def test_pinv_keeps_lapacks_accuracy(xp, count, shape, condition):
     u, s, vt = np.linalg.svd(
         np.random.default_rng(0).standard_normal((count, *shape)), full_matrices=False

@@ -15,7 +15,8 @@ EPS = float(np.finfo(np.float64).eps)
 _CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
 _CUPY_BATCHED_SOLVE = 256  # and when there are more unknowns
 _MANY = 16  # matrices from which a dozen calls on the whole stack beat one call for each
-_CACHED_ENTRIES = 2**15  # of the matrices that go through several products while in the cache
+_MILD = 8**2  # up to a Gram matrix's condition of about 8, its inverse loses no more than an SVD
+_CACHED_ENTRIES = 2**16  # of the matrices that go through several products while in the cache
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
 _PANEL = 17  # rows orthonormalised by one Cholesky factorisation
 
@@ -137,16 +138,20 @@ def _pinv_by_cholesky(rows: Array, rtol: float) -> tuple[Array, Array]:
     For any invertible W and Q = W rows, that is W^T (Q Q^T)^-1 Q. The inverse of the Cholesky
     factor makes Q Q^T = I - E, and I + E is its inverse to rounding if E is below the root of the
     precision. The norms of W and the rows bound the condition number, and so show that no
-    singular value is due to be dropped.
+    singular value is due to be dropped. Rows that are nearly orthogonal already need no Q.
     """
     xp = namespace(rows)
     products, eye = gram(rows), xp.eye(rows.shape[1])
     w = inverse(xp.linalg.cholesky(products))
+    squared_condition = diagonal(products).sum(axis=-1) * inner(w, w)
+    full_rank = squared_condition * rtol**2 < 0.25
+    if xp is np:
+        inverses = transpose(w) @ w
+        if (inner(products, products) * inner(inverses, inverses) <= _MILD * eye.size).all():
+            return inverses @ rows, full_rank
     q = product(w, rows)
     error = eye - gram(q)
-    squared_condition = diagonal(products).sum(axis=-1) * inner(w, w)
-    sound = (inner(error, error) <= EPS) & (squared_condition * rtol**2 < 0.25)
-    return product(transpose(w), eye + error) @ q, sound
+    return product(transpose(w), eye + error) @ q, full_rank & (inner(error, error) <= EPS)
 
 
 @fusable
