@@ -18,7 +18,7 @@ _MANY = 16  # matrices from which a dozen calls on the whole stack beat one call
 _MILD = 8**2  # up to a Gram matrix's condition of about 8, its inverse loses no more than an SVD
 _CACHED_ENTRIES = 2**16  # of the matrices that go through several products while in the cache
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
-_PANEL = 17  # rows orthonormalised by one Cholesky factorisation
+_PANEL = 24  # rows orthonormalised by one Cholesky factorisation
 
 
 def solve(a: Array, b: Array) -> Array:
@@ -162,25 +162,27 @@ def orthonormalize(rows: Array) -> Array:
     Gaussian matrices are ill-conditioned enough for that to show, and they get a second pass.
     """
     count, length = rows.shape[-2:]
-    q = rows.copy()
+    q = namespace(rows).empty(rows.shape)
     if 1.6 * count + 6 > length:
-        _gram_schmidt(q, shift=length * EPS)
-    _gram_schmidt(q, shift=0.0)
+        _gram_schmidt(rows, q, shift=length * EPS)
+        rows = q
+    _gram_schmidt(rows, q, shift=0.0)
     return q
 
 
-def _gram_schmidt(rows: Array, shift: float) -> None:
-    """In place, by halves, so that nearly all the work is matrix products."""
+def _gram_schmidt(rows: Array, out: Array, shift: float) -> None:
+    """By halves, so that nearly all the work is matrix products. ``out`` may be ``rows``."""
     xp = namespace(rows)
     count = rows.shape[-2]
     if count > _PANEL:
-        top, bottom = rows[:, : count // 2], rows[:, count // 2 :]
-        _gram_schmidt(top, shift)
-        bottom -= (bottom @ transpose(top)) @ top
-        _gram_schmidt(bottom, shift)
+        half = count // 8 * 4  # BLAS works on four rows at a time
+        top, bottom = out[:, :half], rows[:, half:]
+        _gram_schmidt(rows[:, :half], top, shift)
+        shadow = product(product(bottom, transpose(top)), top)
+        _gram_schmidt(xp.subtract(bottom, shadow, out=shadow), out[:, half:], shift)
     else:
         products = gram(rows) * (1 + shift * xp.eye(count)) if shift else gram(rows)
-        rows[...] = inverse(xp.linalg.cholesky(products)) @ rows
+        out[...] = product(inverse(xp.linalg.cholesky(products)), rows)
 
 
 def solve_lower(lower: Array, sides: Array) -> Array:

@@ -12,6 +12,13 @@ from .arrays import Array
 
 def normal(xp: ModuleType, seed: int, key: tuple[int, ...], shape: tuple[int, ...]) -> Array:
     """Standard normal float64 values from the stream ``(seed, key)``, drawn on the backend."""
+    return normal_as_drawn(xp, seed, key, shape).astype(np.float64, copy=False)
+
+
+def normal_as_drawn(
+    xp: ModuleType, seed: int, key: tuple[int, ...], shape: tuple[int, ...]
+) -> Array:
+    """:func:`normal` in the precision that it is drawn in, for a caller that copies it anyway."""
     stream = np.random.SeedSequence(seed, spawn_key=key)
     if xp is not np:
         state = xp.random.RandomState(int(stream.generate_state(1, np.uint64)[0]), method=_PHILOX)
@@ -32,7 +39,7 @@ def normal(xp: ModuleType, seed: int, key: tuple[int, ...], shape: tuple[int, ..
     np.cos(angle, out=values[0])
     np.sin(angle, out=values[1])
     values *= radius
-    return values.reshape(-1)[:size].reshape(shape).astype(np.float64)
+    return values.reshape(-1)[:size].reshape(shape)
 
 
 def starting_values(

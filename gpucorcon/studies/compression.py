@@ -15,7 +15,7 @@ from .. import tuckers
 from ..backend.arrays import Array, move, namespace, transpose
 from ..backend.contraction import matmul, plan
 from ..backend.linalg import orthonormalize
-from ..backend.random import normal
+from ..backend.random import normal_as_drawn
 from ..data import Source
 from ..options import Ratio
 
@@ -140,10 +140,11 @@ class Scheme:
         if self.method == "randomized":
             return tuckers.randomized(source, self.rows, self.seed, key, self.block).bases
         xp = self.generator(source)
-        return [
-            new and move(normal(xp, self.seed, (*key, n), (self.block, new, old)), source.xp)
+        drawn = (
+            new and normal_as_drawn(xp, self.seed, (*key, n), (self.block, new, old))
             for n, (old, new) in enumerate(zip(self.original, self.rows, strict=True))
-        ]
+        )
+        return [stack if stack is None else move(stack, source.xp) for stack in drawn]
 
     def _tucker_bases(self, source: Source, key: Key) -> Sequence[Array | None]:
         """HOOI from starts that are half random and half the tensor's strongest directions.
@@ -159,4 +160,6 @@ class Scheme:
 
 
 def _joined(stacks: Sequence[Array]) -> Array:
-    return stacks[0] if len(stacks) == 1 else namespace(stacks[0]).concatenate(stacks)
+    if len(stacks) == 1:
+        return stacks[0].astype(np.float64, copy=False)
+    return namespace(stacks[0]).concatenate(stacks, dtype=np.float64)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..options import Ratio
 from .compression import RANDOM_METHODS, TUCKER_SAMPLES, Scheme, rows_for
-from .long_mode import reduced_if_it_pays
+from .long_mode import ReducedScheme, reduced_if_it_pays
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Design:
         """Each distinct scheme once: two ratios may round to the same shape."""
         cells = itertools.product(self.methods, self.ratios)
         return list(dict.fromkeys(itertools.starmap(self.scheme, cells)))
+
+    @property
+    def long_mode(self) -> int | None:
+        """The mode that some schemes reduce, if any does."""
+        return next((s.mode for s in self.schemes() if isinstance(s, ReducedScheme)), None)
 
     def count(self, scheme: Scheme) -> int:
         """How many samples the scheme gets."""

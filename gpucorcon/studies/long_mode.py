@@ -23,7 +23,7 @@ import numpy as np
 
 from ..algebra.products import hadamard, khatri_rao, unit, without
 from ..backend.arrays import Array, move, namespace, transpose
-from ..backend.contraction import plan
+from ..backend.contraction import plan, product
 from ..backend.linalg import EPS, add_to_diagonal, diagonal, gram, solve, solve_lower
 from ..backend.random import chi, normal
 from ..data import DenseSource, Source
@@ -100,7 +100,7 @@ class ReducedScheme(Scheme):
         (factor,) = self.from_blocks(functools.partial(self._factors, sources[0]), start, stop)
         sides = without(self.shape, self.mode)
         columns = _columns([source.project(matrices) for source in sources], self.mode)
-        mixed = transpose(_root(gram(columns)) @ factor)
+        mixed = transpose(product(_root(gram(columns)), factor))
         return Compression(_folded(mixed, sides, self.mode), matrices)
 
     def compressed_loadings(self, loadings: Sequence[Array], found: Compression) -> list[Array]:
@@ -113,7 +113,9 @@ class ReducedScheme(Scheme):
         ]
         products = hadamard(gram(rows) for rows in rest).copy()
         add_to_diagonal(products, 1e-9)
-        starts[self.mode] = solve(products, khatri_rao(rest) @ _columns([tensors], self.mode))
+        starts[self.mode] = solve(
+            products, product(khatri_rao(rest), _columns([tensors], self.mode))
+        )
         return starts
 
     def _factors(self, source: Source, key: Key) -> list[Array]:

@@ -10,20 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.arrays import Array
+from ..backend.arrays import Array, move
 from ..cp import consistency
 from ..cp.plan import Plan
 from ..cp.problem import Problem
-from ..cp.search import Fit, Search
+from ..cp.search import Search
 from ..data import Source
 from ..labels import shape_text
-from ..options import Progress, largest_rank
+from ..options import Progress
 from . import scheduling
+from .baseline import baselines
 from .checkpoint import Checkpoint
 from .compression import Scheme
 from .design import Design
 from .long_mode import ReducedScheme, shortened
-from .result import Baseline, Cell, Study
+from .result import Cell, Study
 from .sampling import Batch, Sampler, filled
 
 
@@ -48,19 +49,22 @@ def run(
         checkpoint.claim(source, design.settings() | {"samples": design.samples})
         scores.restore(checkpoint)
 
-    search = Search(Problem(source), Plan(), design.seed)
-    top = min(max(design.ranks) + 2, largest_rank(source.shape))
-    fits = {rank: search.fit(rank) for rank in range(1, top + 1)}
-    baseline = tuple(_baseline(search, rank, fit, design.denominator) for rank, fit in fits.items())
-    pilots = [[source.xp.asarray(rows) for rows in fits[rank].loadings] for rank in design.ranks]
+    search = others = Search(Problem(source), Plan(), design.seed)
+    short = None
+    if source.complete and design.long_mode is not None:
+        short = shortened([source], design.long_mode)
+        others = Search(Problem(short[0]), Plan(), design.seed)
+    baseline = tuple(baselines(design, search, others))
+    pilots = [[move(rows, source.xp) for rows in search.fit(r).loadings] for r in design.ranks]
 
     scores.report()
     # Ranks share each compressed tensor, unless gaps are filled from each rank's own model.
     together = len(pilots) if source.complete else 1
     for first in range(0, len(pilots), together):
         ranks = slice(first, first + together)
-        for sampler, missing in _jobs(source, pilots[ranks], design, scores.missing(ranks)):
-            finished = scheduling.outcomes(sampler, missing, client, workers_backend)
+        missing = scores.missing(ranks)
+        for sampler, some in _jobs(source, short, pilots[ranks], design, missing):
+            finished = scheduling.outcomes(sampler, some, client, workers_backend)
             with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
                 for batch, outcome in finished:
                     scores.record(ranks, batch, outcome)
@@ -101,7 +105,11 @@ class _Scores:
 
 
 def _jobs(
-    source: Source, pilots: list[list[Array]], design: Design, missing: dict[Scheme, np.ndarray]
+    source: Source,
+    short: list[Source] | None,
+    pilots: list[list[Array]],
+    design: Design,
+    missing: dict[Scheme, np.ndarray],
 ) -> Iterator[tuple[Sampler, dict[Scheme, np.ndarray]]]:
     """The schemes that compress the whole tensor, then those that reduce its long mode."""
     if not missing:
@@ -111,19 +119,8 @@ def _jobs(
     if whole := {scheme: flags for scheme, flags in missing.items() if scheme not in reduced}:
         yield Sampler(sources, pilots, design.denominator), whole
     if reduced:
-        short = shortened(sources, reduced[0].mode)
+        short = short or shortened(sources, reduced[0].mode)
         yield Sampler(short, pilots, design.denominator), {s: missing[s] for s in reduced}
-
-
-def _baseline(search: Search, rank: int, best: Fit, denominator: str) -> Baseline:
-    return Baseline(
-        rank=rank,
-        score=search.diagnose(best, denominator).score,
-        explained=best.explained,
-        converged=best.converged,
-        degenerate=best.degenerate,
-        informative=consistency.spare_entries(search.source.shape, rank) > 0,
-    )
 
 
 def _cells(design: Design, results: dict[Scheme, np.ndarray]) -> Iterator[Cell]:
