@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpucorcon.errors import InputError
+from gpucorcon.errors import BackendError, InputError
 from gpucorcon.files import load
 from gpucorcon.labels import Axis, LabeledTensor
 
@@ -115,13 +115,20 @@ def _fetch(name: str, file: str, modes: tuple[tuple[str, str], ...]) -> LabeledT
     return LabeledTensor(tensor.data, axes, name)
 
 
+def _cache() -> str:
+    try:
+        from platformdirs import user_cache_dir
+    except ImportError as error:
+        raise BackendError(
+            "finding the cache folder needs platformdirs: pip install platformdirs, or set "
+            "GPUCORCON_DATA to a folder with the data"
+        ) from error
+    return user_cache_dir("gpucorcon")
+
+
 def _local_copy(file: str) -> Path:
     """The checked file in the data folder, downloaded if it is not there."""
-    if not (place := os.environ.get("GPUCORCON_DATA")):
-        import pooch
-
-        place = pooch.os_cache("gpucorcon")
-    folder = Path(place).expanduser()
+    folder = Path(os.environ.get("GPUCORCON_DATA") or _cache()).expanduser()
     path, url = folder / file, _URL + file
     try:
         if not path.exists():  # pooch itself would replace a file that has another checksum
@@ -129,6 +136,10 @@ def _local_copy(file: str) -> Path:
 
             pooch.retrieve(url, f"sha256:{_SHA256[file]}", fname=file, path=folder)
         checksum = hashlib.sha256(path.read_bytes()).hexdigest()
+    except ImportError as error:
+        raise BackendError(
+            f"fetching {file} needs pooch: pip install pooch, or save {url} as {path}"
+        ) from error
     except (OSError, ValueError) as error:
         reason = "wrong checksum" if isinstance(error, ValueError) else type(error).__name__
         raise InputError(

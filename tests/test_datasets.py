@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import sys
 import threading
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from gpucorcon import datasets
-from gpucorcon.errors import InputError
+from gpucorcon.errors import BackendError, InputError
 
 X = np.arange(24.0).reshape(2, 3, 4)
 
@@ -80,9 +81,20 @@ def test_downloads_once_and_then_reads_a_read_only_folder(server, tmp_path):
 
 def test_default_folder_is_the_cache(server, tmp_path, monkeypatch):
     monkeypatch.delenv("GPUCORCON_DATA")
-    monkeypatch.setattr("pooch.os_cache", lambda project: tmp_path / project)
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: str(tmp_path / name))
     datasets.bread()
     assert (tmp_path / "gpucorcon/brod.mat").exists()
+
+
+def test_only_a_download_needs_pooch(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pooch", None)
+    with pytest.raises(BackendError, match="pip install pooch, or save http"):
+        datasets.bread()
+    monkeypatch.setenv("GPUCORCON_DATA", str(tmp_path / "site"))
+    np.testing.assert_array_equal(datasets.bread(), X)
+    monkeypatch.delenv("GPUCORCON_DATA")
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: str(tmp_path / "site"))
+    np.testing.assert_array_equal(datasets.bread(), X)
 
 
 def test_a_users_own_file_is_kept(server, tmp_path):

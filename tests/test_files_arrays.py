@@ -149,9 +149,9 @@ def test_a_missing_package_names_the_install_command(save, monkeypatch, name, pa
 
 
 def test_wrong_paths_and_options(save, tmp_path):
-    (tmp_path / "x.xlsx").write_text("?")
+    (tmp_path / "x.docx").write_text("?")
     with pytest.raises(InputError, match="unknown format"):
-        load(tmp_path / "x.xlsx")
+        load(tmp_path / "x.docx")
     with pytest.raises(InputError, match="no such file"):
         load(tmp_path / "absent.npy")
     with pytest.raises(InputError, match=r"--variable\) does not apply"):

@@ -167,10 +167,10 @@ def test_thousands_or_decimals_are_not_guessed(write, mark):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_are_named(write, encoding):
-    path = write("At 20 °C\n" + LONG, encoding=encoding)
+    path = write(LONG.replace("s2", "Sø"), encoding=encoding)
     with pytest.raises(InputError, match="--encoding"):
         load(path)
-    assert_is_x(load(path, encoding=encoding))
+    assert load(path, encoding=encoding).axes[0].values.tolist() == ["Sø", "s10"]
     with pytest.raises(InputError, match="unknown encoding: klingon"):
         load(path, encoding="klingon")
 
@@ -220,8 +220,9 @@ def test_mismatched_axes_are_listed(folder, write):
         (lambda text: text + "313,1,over,3,4", "line 5 has 'over'"),
         (lambda text: text + "3l3,1,2,3,4", "line 5 has '3l3'"),
         (lambda text: text + "309,1,2,3,4", "line 5 has the axis value '309'"),
-        (lambda text: text.replace(",230", ",#DIV/0!", 1), "is not a matrix"),
-        (lambda text: text.partition("\n")[2], "is not a matrix"),
+        (lambda text: text.replace(",230", ",#DIV/0!", 1), "line 1 does not give each column"),
+        (lambda text: text.replace(",235", ",230", 1), "line 1 does not give each column"),
+        (lambda text: text.replace("\n300.0,", "\n#REF!,", 1), "lines 1, 2 could each head"),
     ],
 )
 def test_folder_faults_name_the_file(folder, change, message):
@@ -277,11 +278,14 @@ def test_tns_is_never_densified(write):
         ("# note\n" + ENTRIES + "2 2", "line 4 is '2 2'"),
         (ENTRIES + "2 2 2 1,5\n", "line 3 .* decimal points"),
         (ENTRIES + "2 2.5 2 1\n", "entry 3 .* whole"),
-        (ENTRIES + "2 0 2 1\n", "entry 3 has the index 0"),
+        (ENTRIES + "2 -1 2 1\n", "entry 3 has the index -1"),
         ("sptensor\n3\n4 5 6\n3\n" + ENTRIES, "promises 3 entries but 2"),
         ("sptensor\n3\n4 2 6\n2\n" + ENTRIES, "reach 2x3x1, but its shape is 4x2x6"),
         ("sptensor\n3\n", "not a whole sptensor header"),
-        ("tensor\n3\n1 1 1\n5\n", "starts with 'tensor'"),
+        ("tensor\n3\n1 1 2\n5\n", "promises a 1x1x2 tensor but 1 values"),
+        ("tensor\n3\n9999999 9999999 9999999\n5\n", "promises a 9999999x"),
+        ("tensor\n3\n1 1 2\n5\n1,5\n", "line 5 is '1,5'"),
+        ("ktensor\n3\n1 1 2\n1\n", "fitted model"),
     ],
 )
 def test_tns_faults(write, text, message):

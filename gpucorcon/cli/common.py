@@ -7,7 +7,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 def read(args: Namespace) -> LabeledTensor:
     index = None if args.slice is None else files.parse_slice(args.slice)
-    options = given(args, "variable", "modes", "decimal", "encoding")
+    options = given(args, "variable", "modes", "decimal", "encoding", "axes", "header", "sheet")
     if args.file is not None:
         x = files.load(args.file, **options)
     elif options:
@@ -41,7 +41,9 @@ def read(args: Namespace) -> LabeledTensor:
 
 def reserve(args: Namespace, paths: Iterable[output.PathLike | None]) -> None:
     """Refuse, before any work is done, an output that could not be written after it."""
-    taken = {} if args.file is None else {_real(args.file): "the input"}
+    taken = {}
+    with suppress(InputError):  # `read` reports an input that is wrong or absent
+        taken = dict.fromkeys(map(_real, files.inputs(args.file)), "the input")
     for path in paths:
         if path is None:
             continue

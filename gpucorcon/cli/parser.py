@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 from . import values
@@ -17,6 +17,13 @@ AddOption = Callable[..., argparse.Action]
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"gpucorcon: error: {message} (see {self.prog} --help)\n")
+
+
+class _Files(argparse.Action):
+    """No file, one, or the several to which a shell expanded a pattern."""
+
+    def __call__(self, parser: Any, namespace: Any, names: Any, option: Any = None) -> None:
+        setattr(namespace, self.dest, names[0] if len(names) == 1 else names or None)
 
 
 def build() -> argparse.ArgumentParser:
@@ -120,9 +127,11 @@ def _input(parser: argparse.ArgumentParser, required: bool) -> None:
     source = group.add_mutually_exclusive_group(required=required)
     source.add_argument(
         "file",
-        nargs="?",
+        nargs="*",
+        default=(),
+        action=_Files,
         metavar="FILE",
-        help="an array file, a table, an image, or a folder of matrices"
+        help="an array file, a table or an image; or a folder, a pattern or a list of matrices"
         + " (default: a simulated tensor of rank 3)" * (not required),
     )
     source.add_argument("--dataset", choices=DATASETS, help="a built-in tensor in place of FILE")
@@ -132,6 +141,13 @@ def _input(parser: argparse.ArgumentParser, required: bool) -> None:
     add("--modes", metavar="NAMES", help="a table's index columns, such as sample,em,ex")
     add("--decimal", metavar="MARK", help="a table's decimal mark, . or ,")
     add("--encoding", metavar="NAME", help="the encoding of text that is not UTF-8")
+    add(
+        "--axes",
+        choices=("both", "rows", "columns", "none"),
+        help="which sides of a sample's matrix have labels",
+    )
+    add("--header", type=int, metavar="LINE", help="the line that labels a matrix's columns")
+    add("--sheet", metavar="NAMES", help="the Excel sheets to read: names, or a pattern")
 
 
 def _denominator(add: AddOption) -> None:

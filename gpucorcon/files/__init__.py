@@ -2,78 +2,151 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import folder, hdf5, image, matlab, netcdf, npy, table, tns, zarr
+from gpucorcon.files import (
+    excel,
+    folder,
+    hdf5,
+    image,
+    layouts,
+    matlab,
+    netcdf,
+    npy,
+    r,
+    tabular,
+    text,
+    tiff,
+    tns,
+    zarr,
+)
 from gpucorcon.files.common import NUMERIC, option, reading
 from gpucorcon.labels import LabeledTensor
 
-__all__ = ["is_image", "load", "parse_slice"]
+__all__ = ["inputs", "is_image", "load", "parse_slice"]
 
 Reader = Callable[..., LabeledTensor]
+PathLike = str | os.PathLike[str]
 
 _FORMATS: dict[Reader, tuple[str, ...]] = {
     npy.read_npy: (".npy",),
     npy.read_npz: (".npz",),
     matlab.read: (".mat",),
+    r.read: r.SUFFIXES,
     hdf5.read: (".h5", ".hdf5", ".hdf", ".he5"),
     netcdf.read: (".nc", ".nc4", ".cdf", ".netcdf"),
-    table.read: folder.SUFFIXES,
-    tns.read: (".tns", ".tns.gz", ".sptensor"),
+    tns.read: tns.SUFFIXES,
+    tabular.read_text: text.SUFFIXES,
+    tabular.read_excel: excel.SUFFIXES,
+    tabular.read_parquet: (".parquet", ".pq"),
+    tiff.read: tiff.SUFFIXES,
     image.read: image.SUFFIXES,
 }
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: PathLike | Sequence[PathLike],
     *,
     variable: str | None = None,
     modes: Sequence[str] | str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    axes: str | None = None,
+    header: int | None = None,
+    sheet: str | None = None,
 ) -> LabeledTensor:
-    """Read a tensor and its axes from a file or a folder; ``docs/files.md`` lists the formats.
+    """Read a tensor and its axes from a file, or from one file for each sample.
 
     Large arrays stay on disk and sparse ones stay sparse. The options are needed only where a
-    file is ambiguous, and the error then says which to give.
+    file is ambiguous, and the error then says which to give. ``docs/files.md`` lists the formats.
 
     Parameters
     ----------
     path
-        A file, whose extension tells its format, a Zarr store, or a folder of per-sample matrices.
+        A file, whose extension tells its format, or a Zarr store. For one matrix a sample: their
+        folder, a pattern such as ``"samples/*PEM.dat"``, or a list of files.
     variable
         The array to read from a file that holds several, or the value column of a long table.
     modes
-        The index columns of a long table, in the order of the modes: a list, or ``"a,b,c"``.
+        The index columns of a table, in the order of the modes: a list, or ``"a,b,c"``.
     decimal
         The decimal mark of a table, ``"."`` or ``","``.
     encoding
         The encoding of a text file that is not UTF-8, such as ``"cp1252"`` or ``"utf-16"``.
+    axes
+        Which axes a sample's matrix has: ``"rows"`` (the first column labels the rows),
+        ``"columns"`` (the first row labels the columns), ``"both"`` or ``"none"``.
+    header
+        The line, counting from 1, that labels the columns of a sample's matrix.
+    sheet
+        The sheets to read from an Excel workbook: a name, a pattern, or several with commas.
+
+    Returns
+    -------
+    LabeledTensor
+        The entries in ``.data``, and a name and any labels for each mode in ``.axes``.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("lake", "river"):
+    ...         _ = Path(folder, f"{name}.csv").write_text(",250,260\\n300,1,2\\n310,3,4\\n")
+    ...     x = load(f"{folder}/*.csv")
+    >>> x.shape, x.axes[0].values.tolist(), x.axes[2].values.tolist()
+    ((2, 2, 2), ['lake', 'river'], [250.0, 260.0])
     """
-    file = Path(path).expanduser()
     options = {"variable": variable, "modes": modes, "decimal": decimal, "encoding": encoding}
-    given = {name: value for name, value in options.items() if value is not None}
-    with reading(file):
-        read = _reader(file)
+    layout = {"axes": axes, "header": header, "sheet": sheet}
+    given = {name: value for name, value in (options | layout).items() if value is not None}
+    paths = _paths(path)
+    source = str(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
+    with reading(source):
+        for name, choices in (("decimal", (".", ",")), ("axes", layouts.AXES)):
+            if name in given and given[name] not in choices:
+                allowed = " or ".join(map(repr, choices))
+                raise InputError(f"{option(name)} must be {allowed}, not {given[name]!r}")
+        files = inputs(path)
+        picked = not paths[0].is_dir()
+        if len(files) == 1 and (files == paths or (picked and not _is_stacked(files[0], given))):
+            read = functools.partial(_reader(files[0], encoding), files[0])
+        else:
+            read = functools.partial(folder.read, files, picked)
         for name in given:
             if name not in inspect.signature(read).parameters:
                 raise InputError(f"{option(name)} does not apply to this format; leave it out")
-        tensor = read(file, **given)
+        tensor = read(**given)
         if tensor.data.dtype.kind not in NUMERIC:
             raise InputError(f"holds values of type {tensor.data.dtype}, not numbers")
-    return replace(tensor, source=str(file))
+    return replace(tensor, source=source)
 
 
-def is_image(path: str | os.PathLike[str]) -> bool:
+def inputs(path: PathLike | Sequence[PathLike]) -> list[Path]:
+    """The files, or the Zarr store, that :func:`load` reads for this path."""
+    found = []
+    for one in _paths(path):
+        if folder.is_pattern(one):
+            found += folder.matches(one)
+        elif one.is_dir() and not zarr.is_store(one):
+            found += folder.contents(one)
+        elif one.exists():
+            found.append(one)
+        else:
+            raise InputError("no such file or folder" + f": {one}" * (one != _paths(path)[0]))
+    return list(dict.fromkeys(found))
+
+
+def is_image(path: PathLike | Sequence[PathLike]) -> bool:
     """Whether :func:`load` reads this file as a picture."""
-    return os.fspath(path).lower().endswith(image.SUFFIXES)
+    return _paths(path)[0].name.lower().endswith(image.SUFFIXES + tiff.SUFFIXES)
 
 
 def parse_slice(text: str) -> tuple[slice | int | EllipsisType, ...]:
@@ -102,15 +175,32 @@ def parse_slice(text: str) -> tuple[slice | int | EllipsisType, ...]:
     return tuple(index)
 
 
-def _reader(path: Path) -> Reader:
-    if not path.exists():
-        raise InputError("no such file or folder")
+def _paths(path: PathLike | Sequence[PathLike]) -> list[Path]:
+    listed = [path] if isinstance(path, str | os.PathLike) else path
+    if (
+        not isinstance(listed, Iterable)
+        or not (listed := list(listed))
+        or not all(isinstance(one, str | os.PathLike) for one in listed)
+    ):
+        raise InputError("give a file, a folder, a pattern or a list of files to load")
+    return [Path(one).expanduser() for one in listed]
+
+
+def _is_stacked(only_match: Path, given: Iterable[str]) -> bool:
+    """A pattern stands for samples, however few it picks, unless the options are a table's."""
+    return folder.is_sample(only_match) and not {"variable", "modes"} & set(given)
+
+
+def _reader(path: Path, encoding: str | None) -> Reader:
     if path.is_dir():
-        return zarr.read if zarr.is_store(path) else folder.read
+        return zarr.read
     if path.stat().st_size == 0:
         raise InputError("the file is empty")
     for read, suffixes in _FORMATS.items():
         if path.name.lower().endswith(suffixes):
-            return read
+            is_tensor = suffixes is text.SUFFIXES and tns.has_header(path, encoding)
+            return tns.read if is_tensor else read
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise InputError("is a kind of workbook that is not read; save it as .xlsx")
     known = " ".join(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
     raise InputError(f"unknown format; give a Zarr store, a folder of matrices or one of {known}")

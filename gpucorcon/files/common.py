@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from gpucorcon.errors import BackendError, GpucorconError, InputError
+from gpucorcon.backend.resources import free_memory
+from gpucorcon.errors import BackendError, GpucorconError, InputError, TooLargeError
 from gpucorcon.labels import Axis, LazyArray, default_axes, shape_text
 
 NUMERIC = "biufc"  # the kinds of dtype that a tensor may have
@@ -20,10 +22,15 @@ IN_MEMORY_BYTES = 64 << 20  # a larger array stays on disk
 
 Shape = tuple[int, ...]
 
+_TOO_LARGE = "unless the file is damaged, save it as .npy, HDF5 or Zarr, which stay on disk"
+# The optional packages that pip knows by another name, and the oldest safe versions.
+_PROJECTS = {"matio": "mat-io"}
+_OLDEST = {"zarr": (3, 1)}  # 3.0 unpickles while it opens a store
 
-def option(name: str) -> str:
+
+def option(name: str, value: str = "") -> str:
     """An option as both Python and the command line spell it."""
-    return f"{name}= (--{name})"
+    return f'{name}="{value}" (--{name} {value})' if value else f"{name}= (--{name})"
 
 
 def listing(items: Sequence[str], most: int = 12) -> str:
@@ -32,12 +39,33 @@ def listing(items: Sequence[str], most: int = 12) -> str:
     return ", ".join(items[:most]) + more
 
 
-def require(package: str) -> Any:
-    """Import an optional package."""
+def require(module: str) -> Any:
+    """Import an optional package, or a module of one."""
+    package = module.partition(".")[0]
+    project = _PROJECTS.get(package, package)
     try:
-        return importlib.import_module(package)
+        found = importlib.import_module(module)
     except ImportError as error:
-        raise BackendError(f"reading this needs {package}: pip install {package}") from error
+        raise BackendError(f"reading this needs {project}: pip install {project}") from error
+    oldest = _OLDEST.get(module)
+    if oldest and version(found) < oldest:
+        wanted = f"{project}>={oldest[0]}.{oldest[1]}"
+        raise BackendError(f'reading this needs a newer {project}: pip install "{wanted}"')
+    return found
+
+
+def version(package: Any) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", package.__version__)[:2]))
+
+
+def check_fits(shape: Sequence[int], itemsize: int = 8) -> None:
+    """Refuse an array that a file declares, before it is allocated, if memory cannot hold it."""
+    size = math.prod(map(int, shape)) * itemsize
+    if size > IN_MEMORY_BYTES and size > free_memory():
+        raise TooLargeError(
+            f"declares {shape_text(shape)} entries, or {size / 1e9:,.1f} GB, but "
+            f"{free_memory() / 1e9:.1f} GB of memory is free; {_TOO_LARGE}"
+        )
 
 
 @contextmanager
@@ -47,8 +75,8 @@ def reading(path: Path | str) -> Iterator[None]:
         yield
     except GpucorconError as error:
         raise type(error)(f"{path}: {error}") from error.__cause__
-    except MemoryError:
-        raise
+    except MemoryError as error:
+        raise TooLargeError(f"{path}: does not fit in memory; {_TOO_LARGE}") from error
     except PermissionError as error:
         raise InputError(f"{path}: no permission to read it") from error
     except Exception as error:  # damaged files make the libraries raise nearly every type
@@ -97,6 +125,7 @@ def siblings(arrays: Mapping[str, Any], name: str, separator: str = "/") -> dict
 
 def labels(array: Any) -> np.ndarray:
     """Read a vector of axis values, with text of any kind as a NumPy string array."""
+    check_fits(array.shape)
     values = np.asarray(array[...]).ravel()
     if values.dtype.kind in "OSUT":
         texts = (v.decode(errors="backslashreplace") if isinstance(v, bytes) else v for v in values)
@@ -108,7 +137,8 @@ def match_axes(shape: Shape, arrays: Mapping[str, Any]) -> tuple[Axis, ...]:
     """Label each mode with the vector stored beside the tensor that can only be its axis.
 
     An axis is distinct strings or strictly monotonic numbers, which tells wavelengths from
-    measured responses. Its length must fit one mode, and no other vector may fit that mode.
+    measured responses. Its length must fit one mode, and no other vector may fit that mode,
+    except a running number.
     """
     fitting: list[list[Axis]] = [[] for _ in shape]
     for name, array in arrays.items():
@@ -117,6 +147,7 @@ def match_axes(shape: Shape, arrays: Mapping[str, Any]) -> tuple[Axis, ...]:
             values = labels(array)
             if _is_axis(values):
                 fitting[shape.index(size)].append(Axis(name, values))
+    fitting = [[axis for axis in found if not is_count(axis.values)] or found for found in fitting]
     pairs = zip(fitting, default_axes(len(shape)), strict=True)
     return tuple(found[0] if len(found) == 1 else default for found, default in pairs)
 
@@ -124,9 +155,20 @@ def match_axes(shape: Shape, arrays: Mapping[str, Any]) -> tuple[Axis, ...]:
 def _is_axis(values: np.ndarray) -> bool:
     if values.dtype.kind == "U":
         return len(set(values)) == len(values)
+    return is_monotonic(values)
+
+
+def is_monotonic(values: np.ndarray) -> bool:
+    """Whether these are numbers that only rise or only fall."""
     if values.dtype.kind not in "iufM":
         return False
     return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
+
+
+def is_count(values: Any) -> bool:
+    """Whether these are a running number, from 0 or 1."""
+    values = np.asarray(values)
+    return values.dtype.kind in "iuf" and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 @dataclass(frozen=True)

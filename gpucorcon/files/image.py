@@ -8,46 +8,44 @@ from typing import Any
 import numpy as np
 
 from gpucorcon.errors import InputError
+from gpucorcon.files.common import require
 from gpucorcon.labels import Axis, LabeledTensor
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 
 
 def read(path: Path) -> LabeledTensor:
-    """Read a picture upright, as a viewer shows it. The pages of a TIFF are a further mode."""
-    from PIL import Image, ImageSequence
+    """Read a picture upright, as a viewer shows it."""
+    from PIL import Image
 
     try:
-        with Image.open(path, formats=("PNG", "JPEG", "TIFF", "BMP", "WEBP")) as image:
-            frames = ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
-            pages = [_pixels(frame) for frame in frames]
+        with Image.open(path, formats=("PNG", "JPEG", "BMP", "WEBP")) as image:
+            # Pillow would keep only the upper 8 bits of these.
+            deep = image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B")
+            pixels = (
+                require("imagecodecs").png_decode(path.read_bytes()) if deep else _pixels(image)
+            )
     except Image.DecompressionBombError as error:
         raise InputError("has more pixels than Pillow will decode; save it as .npy") from error
-    if len({page.shape for page in pages}) > 1:
-        raise InputError("its pages differ in size or in channels; save one page, or equal ones")
+    data, channel = channels(pixels)
+    return LabeledTensor(data, (Axis("row"), Axis("column"), channel))
 
-    axes = (Axis("row"), Axis("column"))
-    channels = pages[0].shape[2]
-    names = ["grey"] if channels == 1 else ["red", "green", "blue", "alpha"][:channels]
-    channel = Axis("channel", np.array(names))
-    if len(pages) == 1:
-        return LabeledTensor(pages[0], (*axes, channel))
-    if channels == 1:
-        return LabeledTensor(np.concatenate(pages, axis=2), (*axes, Axis("page")))
-    return LabeledTensor(np.stack(pages, axis=3), (*axes, channel, Axis("page")))
+
+def channels(pixels: np.ndarray) -> tuple[np.ndarray, Axis]:
+    """Name the grey or colour channels of mode 2. Alpha stays only if something is transparent."""
+    names = ["grey", "alpha"] if pixels.shape[2] < 3 else ["red", "green", "blue", "alpha"]
+    opaque = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
+    if pixels.shape[2] == len(names) and (pixels[:, :, -1] == opaque).all():
+        pixels = pixels[:, :, :-1]
+    return pixels, Axis("channel", np.array(names[: pixels.shape[2]]))
 
 
 def _pixels(image: Any) -> np.ndarray:
-    """Grey or RGB values, with an alpha channel only where something is transparent."""
     from PIL import ImageOps
 
     image = ImageOps.exif_transpose(image)
-    if image.has_transparency_data:
-        rgba = np.array(image.convert("RGBA"))
-        if rgba[..., 3].min() < 255:
-            return rgba
-    if image.mode in ("1", "LA"):
-        image = image.convert("L")
-    elif image.mode not in ("L", "F") and not image.mode.startswith("I"):
-        image = image.convert("RGB")
-    return np.atleast_3d(np.array(image))
+    if image.mode.startswith("I"):
+        return np.atleast_3d(np.array(image))
+    if image.has_transparency_data and image.convert("RGBA").getextrema()[3][0] < 255:
+        return np.array(image.convert("RGBA"))
+    return np.atleast_3d(np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")))

@@ -1,7 +1,8 @@
-"""MATLAB files: plain arrays, the N-way toolbox's unfolded arrays, and DataSet objects."""
+"""MATLAB files: plain arrays, the N-way toolbox's unfolded arrays, DataSets and drEEM's data."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from dataclasses import dataclass
@@ -25,14 +26,37 @@ from gpucorcon.labels import Axis, LabeledTensor, LazyArray, default_axes, shape
 
 def read(path: Path, variable: str | None = None) -> LabeledTensor:
     """Read one variable. The fields of a struct are variables named ``struct.field``."""
-    found = _flatten(matfile.read(path))
+    variables = matfile.read(path)
+    if not matfile.undecoded(variables):
+        return _tensor(variables, variable)
+    try:
+        decoded = matfile.decode(path, variables)
+    except Exception:  # mat-io is absent, or meets a class that it does not know
+        with contextlib.suppress(InputError):
+            tensor = _tensor(variables, variable)
+            if variable is not None or tensor.ndim > 2:
+                return tensor  # the objects only stand beside it
+        raise
+    return _tensor(decoded, variable)
+
+
+def _tensor(variables: dict[str, Any], variable: str | None) -> LabeledTensor:
+    found = _flatten(variables)
     objects = {name: node for name, node in found.items() if isinstance(node, dict)}
     arrays = {name: node for name, node in found.items() if name not in objects}
     shapes = numeric_shapes(arrays)
     folded = {name: dims for name in shapes if (dims := _folded_shape(name, arrays))}
     for name, fields in objects.items():
         shapes[name] = _integers(fields["size"]) if "subs" in fields else fields["data"].shape
-    name = choose(shapes | folded, variable)
+    shapes |= folded
+    # drEEM keeps blanks, splits and models in the struct of its data.
+    homes = [n[:-1] for n in shapes if n.endswith(".X") and _eem_axes(shapes[n], arrays, n)]
+    if variable is None:
+        inside = [n for n in shapes for home in homes if n.startswith(home) and n != f"{home}X"]
+        shapes = {name: shape for name, shape in shapes.items() if name not in inside}
+    elif f"{variable}." in homes:
+        variable += ".X"
+    name = choose(shapes, variable)
 
     if name in objects:
         fields = objects[name]
@@ -42,7 +66,22 @@ def read(path: Path, variable: str | None = None) -> LabeledTensor:
     vectors = {
         key: array for key, array in beside.items() if not key.lower().startswith(("dim", "size"))
     }
-    return LabeledTensor(data, match_axes(data.shape, vectors))
+    return LabeledTensor(
+        data, _eem_axes(data.shape, arrays, name) or match_axes(data.shape, vectors)
+    )
+
+
+def _eem_axes(shape: Shape, arrays: dict[str, Any], name: str) -> tuple[Axis, ...] | None:
+    """The axes that drEEM and DOMFluor give a struct's sample x emission x excitation array."""
+    beside = siblings(arrays, name, ".")
+    if "." not in name or not {"Em", "Ex"} <= set(beside):
+        return None
+    em, ex = labels(beside["Em"]), labels(beside["Ex"])
+    if shape[1:] != (len(em), len(ex)):
+        return None
+    names = labels(beside.get("filelist", np.empty(0)))
+    samples = Axis("sample", names if len(names) == shape[0] else None)
+    return samples, Axis("Em", em, "nm"), Axis("Ex", ex, "nm")
 
 
 def _flatten(struct: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,8 +1,10 @@
-"""Sparse tensors as text: one line for each entry, with its indices and then its value."""
+"""Tensors as text: sparse ones, an entry a line, and the Tensor Toolbox's dense ones."""
 
 from __future__ import annotations
 
 import itertools
+import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,12 +15,33 @@ from gpucorcon.files.common import Shape
 from gpucorcon.files.text import opened
 from gpucorcon.labels import LabeledTensor, default_axes, shape_text
 
+SUFFIXES = (".tns", ".tns.gz", ".sptensor", ".sptensor.gz", ".tns.txt", ".sptensor.txt")
+
+_KINDS = ("sptensor", "tensor", "ktensor")
+
+
+def has_header(path: Path, encoding: str | None) -> bool:
+    """Whether a text file of any name starts as the Tensor Toolbox's or FROSTT's files do."""
+    with opened(path, encoding) as file:
+        # A spreadsheet may have padded the lines with separators.
+        lines = (re.sub(r'[,;"]', " ", line) for line in itertools.islice(file, 200))
+        top = [words for _, words in itertools.islice(_content(lines), 3)]
+    if len(top) < 3 or not all(map(str.isdigit, top[1])):
+        return False
+    if len(top[0]) == 1:
+        return top[0][0].lower() in _KINDS and len(top[1]) == 1
+    counted = len(top[0]) == 2 and top[0][0] == str(len(top[1])) and top[0][1].isdigit()
+    return counted and len(top[2]) == len(top[1]) + 1
+
 
 def read(path: Path, encoding: str | None = None) -> LabeledTensor:
-    """Read FROSTT's format, bare or with a header that gives the shape."""
+    """Read FROSTT's format, bare or with a header that gives the shape, or a dense tensor."""
     with opened(path, encoding) as file:
-        lines = _content(file)
-        shape, count, first = _header(lines)
+        if next(_content(file), (0, []))[1] == ["tensor"]:
+            file.seek(0)
+            return _dense(_content(file))
+        file.seek(0)
+        shape, count, first = _header(_content(file))
         if not first:
             raise InputError("has no entries")
         try:
@@ -33,7 +56,36 @@ def read(path: Path, encoding: str | None = None) -> LabeledTensor:
         raise InputError(
             f"its header promises {count} entries but {len(entries)} follow; is it truncated?"
         )
-    return from_entries(entries[:, :-1], entries[:, -1].copy(), shape)
+    indices = entries[:, :-1]
+    from_zero = indices.min(axis=0) == 0
+    # SPLATT settles the base mode by mode. A declared shape has one base for all.
+    return from_entries(
+        indices + (from_zero.any() if shape else from_zero), entries[:, -1].copy(), shape
+    )
+
+
+def _dense(lines: Iterator[tuple[int, list[str]]]) -> LabeledTensor:
+    """The word "tensor", the order, the shape, and then the values in column-major order."""
+
+    def numbers() -> Iterator[float]:
+        for number, words in itertools.islice(lines, 1, None):
+            try:
+                yield from map(float, words)
+            except ValueError:
+                raise InputError(
+                    f"line {number} is {' '.join(words)[:60]!r}; after the word 'tensor' there "
+                    "must be only numbers, with decimal points"
+                ) from None
+
+    found = np.fromiter(numbers(), float)
+    order = int(found[0]) if len(found) else 0
+    shape, values = tuple(map(int, found[1 : order + 1])), found[order + 1 :]
+    if order < 1 or min(shape, default=0) < 1 or math.prod(shape) != len(values):
+        raise InputError(
+            f"its header promises a {shape_text(shape)} tensor but {len(values)} values follow; "
+            "is it truncated?"
+        )
+    return LabeledTensor(values.reshape(shape, order="F"), default_axes(order))
 
 
 def from_entries(indices: np.ndarray, values: np.ndarray, shape: Shape | None) -> LabeledTensor:
@@ -46,9 +98,7 @@ def from_entries(indices: np.ndarray, values: np.ndarray, shape: Shape | None) -
         raise InputError(
             f"entry {at + 1} has the indices {indices[at].tolist()}, which must be whole"
         )
-    coords = np.array(indices.T, dtype=np.int64, order="C")
-    if coords.min(axis=1).any():  # a 0 in every mode can only mean that the file counts from 0
-        coords -= 1
+    coords = np.array(indices.T, dtype=np.int64, order="C") - 1
     if coords.min() < 0:
         at = int(coords.min(axis=0).argmin())
         raise InputError(
@@ -79,6 +129,8 @@ def _header(lines: Iterator[tuple[int, list[str]]]) -> tuple[Shape | None, int |
         return next(lines, (0, []))[1]
 
     first = take()
+    if first == ["ktensor"]:
+        raise InputError("holds a fitted model (a ktensor), not data; export the data's tensor")
     if not 1 <= len(first) <= 2:
         return None, None, first
     try:

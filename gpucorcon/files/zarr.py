@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -29,21 +30,14 @@ def is_store(path: Path) -> bool:
 
 def read(path: Path, variable: str | None = None) -> LabeledTensor:
     """Read the store's array, or one array of its groups."""
-    zarr = require("zarr")
-    root = zarr.open(path, mode="r")
-    nodes = [(path.stem, root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
-    arrays = {name: node for name, node in nodes if isinstance(node, zarr.Array)}
-    arrays = dict(sorted(arrays.items()))
-    for name, array in arrays.items():
-        if re.search(r"'(id|name)': '(numcodecs\.)?pickle'", str(array.metadata.to_dict())):
-            raise InputError(
-                f"{name} is stored as a pickle, which is never loaded; save it as numbers"
-            )
+    arrays = _arrays(path)
     name = choose(numeric_shapes(arrays), variable)
     array, beside = arrays[name], siblings(arrays, name)
 
     # In version 2, xarray keeps its fill value in the array's metadata and not in an attribute.
     packed = _dimension_names(array) and {"_ARRAY_DIMENSIONS", *PACKING} & set(array.attrs)
+    if packed and not array.path:
+        _arrays(path.absolute().parent)  # the group through which xarray will read it
     read_block = _read_decoded if packed else _read_block
     dtype = read_block(path, array.path, (slice(0, 1),) * array.ndim).dtype
     stored = Stored(read_block, path, array.path, array.shape, dtype, array.chunks)
@@ -56,6 +50,29 @@ def read(path: Path, variable: str | None = None) -> LabeledTensor:
         elif dimension:
             axes[mode] = Axis(dimension)
     return LabeledTensor(stored.open(), tuple(axes))
+
+
+def _arrays(path: Path) -> dict[str, Any]:
+    """Every array in a store, by its own metadata, of which a consolidated copy may differ."""
+    zarr = require("zarr")
+    if (path / ".zarray").exists() or not _is_group(path):
+        nodes = [(path.stem, zarr.open_array(path, mode="r"))]
+    else:
+        nodes = zarr.open_group(path, mode="r", use_consolidated=False).members(
+            max_depth=None, use_consolidated_for_children=False
+        )
+    arrays = dict(sorted((name, node) for name, node in nodes if isinstance(node, zarr.Array)))
+    for name, array in arrays.items():
+        if re.search(r"'(id|name)': '(numcodecs\.)?pickle'", str(array.metadata.to_dict())):
+            raise InputError(
+                f"{name} is stored as a pickle, which is never loaded; save it as numbers"
+            )
+    return arrays
+
+
+def _is_group(path: Path) -> bool:
+    file = path / "zarr.json"
+    return not file.exists() or json.loads(file.read_bytes()).get("node_type") == "group"
 
 
 def _dimension_names(array: Any) -> tuple[str, ...]:

@@ -1,0 +1,296 @@
+"""The columns of a table, from text, a worksheet or a data frame."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpucorcon.errors import InputError
+from gpucorcon.files.common import version
+from gpucorcon.files.text import (
+    SPELLINGS,
+    TOTALS,
+    Row,
+    Sheet,
+    is_missing,
+    is_number,
+    opened,
+    split,
+)
+
+ENDS = 2000  # lines at each end of a long file, from which its layout is told
+
+
+class Column:
+    """A named column, of numbers or of text. Text is held as a pandas ``Categorical``."""
+
+    def __init__(self, name: str, cells: Any) -> None:
+        self.name, self.cells = name, cells
+        self.is_text = not isinstance(cells, np.ndarray)
+
+    @classmethod
+    def of_text(cls, name: str, levels: Any, codes: np.ndarray) -> Column:
+        """Text given as labels, which may repeat, and which of them each row holds."""
+        import pandas as pd
+
+        merged, distinct = pd.factorize(np.array(levels, dtype=object))
+        index = pd.Index(distinct, dtype=object)
+        return cls(name, pd.Categorical.from_codes(merged.astype(np.int32)[codes], index))
+
+    @functools.cached_property
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        import pandas as pd
+
+        codes, levels = pd.factorize(self.cells, use_na_sentinel=False)
+        small = codes.astype(np.min_scalar_type(len(levels)))
+        return small, np.asarray(levels, dtype=object if self.is_text else None)
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Which of the levels each row holds."""
+        return self._factors[0]
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The distinct cells, in order of appearance."""
+        return self._factors[1]
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many distinct cells there are. Sorting counts measured values faster than hashing."""
+        return len(self.levels if self.is_text else np.unique(self.cells))
+
+    @property
+    def is_numeric(self) -> bool:
+        return not self.is_text or 2 * sum(map(is_number, self.levels[:99])) >= min(99, self.size)
+
+
+@dataclass
+class Table:
+    """Columns, the line of each row, and the sheet that knows how their numbers are written."""
+
+    columns: list[Column]
+    lines: Sequence[int] | np.ndarray
+    sheet: Sheet
+
+    def first_lines(self, column: Column) -> list[int]:
+        """The line on which each level first appears."""
+        seen = np.maximum.accumulate(column.codes)
+        return [self.lines[int(row)] for row in np.flatnonzero(np.r_[True, seen[1:] != seen[:-1]])]
+
+    def numbers(self, column: Column) -> np.ndarray:
+        """The number in each row. Missing values are NaN."""
+        if not column.is_text:
+            return column.cells
+        return self.sheet.numbers(column.levels.tolist(), self.first_lines(column))[column.codes]
+
+
+def from_frame(frame: Any) -> Table:
+    """A pandas frame's columns, with those of its index that have names."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index()
+    if not len(frame):
+        raise InputError("has no rows")
+    columns = []
+    for name, series in frame.items():
+        if series.dtype.kind in "biuf":
+            columns.append(Column(str(name), series.to_numpy(float, na_value=np.nan)))
+        else:
+            codes, levels = series.factorize()
+            texts = levels.astype(str).tolist()
+            columns.append(Column.of_text(str(name), [*texts, ""], codes))  # a gap's code is -1
+    return Table(columns, range(1, len(frame) + 1), Sheet([], [], "."))
+
+
+def from_sheet(sheet: Sheet) -> Table:
+    header, rows, lines, width = _body(sheet)
+    cells = itertools.islice(zip(*rows, strict=False), width)
+    columns = [Column.of_text("", column, np.arange(len(rows))) for column in cells]
+    return _named(columns, header, lines, sheet)
+
+
+def from_file(path: Path, head: list[str], decimal: str | None, encoding: str | None) -> Table:
+    """Read a long text file: its layout from its two ends, and its rows through pandas.
+
+    What pandas cannot vouch for is read row by row, which names the line of any fault.
+    """
+    sheet = Sheet.parse(head, decimal)
+    count, tail = 0, deque[str](maxlen=ENDS)
+    with opened(path, encoding) as file:
+        while lines := file.readlines(1 << 20):
+            count += len(lines)
+            tail.extend(lines[-ENDS:])
+    rest = list(tail)[max(0, len(head) + len(tail) - count) :]
+    sheet.extend(rest, count - len(rest))
+    return _parsed(path, sheet, encoding) or from_sheet(Sheet.read(path, decimal, encoding))
+
+
+def _parsed(path: Path, sheet: Sheet, encoding: str | None) -> Table | None:
+    import pandas as pd
+
+    header, rows, ends, width = _body(sheet)
+    measured = _measured(sheet, rows, ends, width)
+    span = range(ends[0], ends[-1] + 1)
+    if len(rows[0]) > width:  # pandas would take the first cells for an index
+        return None
+    # From 3.1 on, pandas always rounds correctly, and warns of this option.
+    exact = {"float_precision": "round_trip"} if version(pd) < (3, 1) else {}
+    try:
+        with opened(path, encoding) as file:
+            deque(itertools.islice(file, span.start - 1), maxlen=0)
+            frame = pd.read_csv(
+                file,
+                sep=r"\s+" if sheet.separator == " " else sheet.separator,
+                names=range(width),
+                nrows=len(span),
+                dtype={n: float if n in measured else "category" for n in range(width)},
+                na_values=dict.fromkeys(measured, SPELLINGS),
+                keep_default_na=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                decimal=sheet.decimal or ".",
+                **exact,
+            )
+    except ValueError:
+        return None
+    columns, blank = [], np.ones(len(frame), dtype=bool)
+    for place in range(width):
+        cells = frame.pop(place)
+        if place in measured:
+            column = Column("", cells.to_numpy())
+            empty = np.isnan(column.cells)
+            if np.isinf(column.cells).any():
+                return None
+        else:
+            levels = [level.strip() for level in cells.cat.categories]
+            if any("\n" in level for level in levels):
+                return None
+            column = Column.of_text("", [*levels, ""], cells.cat.codes.to_numpy())
+            empty = np.asarray(column.cells == "")
+        columns.append(column)
+        blank &= empty
+    # pandas pads a short row with missing values, so a row that ends in one has its cells counted.
+    if len(blank) != len(span) or (
+        (empty & ~blank).any()
+        and _has_short_rows(path, encoding, sheet, span, empty & ~blank, width)
+    ):
+        return None
+    if not blank.any():
+        return _named(columns, header, span, sheet)
+    columns = [Column("", column.cells[~blank]) for column in columns]
+    return _named(columns, header, span.start + np.flatnonzero(~blank), sheet)
+
+
+def _measured(sheet: Sheet, rows: list[Row], lines: list[int], width: int) -> set[int]:
+    """The columns to parse as numbers. Labels are quicker as text, of which there is little."""
+    found = set()
+    for place in range(width):
+        cells = [row[place] for row in rows]
+        if any(map(is_number, cells)) and (place == width - 1 or 2 * len(set(cells)) > len(cells)):
+            try:
+                sheet.numbers(cells, lines)
+            except InputError:
+                continue
+            # Unless these rows settle the decimal mark, other rows must.
+            if sheet.decimal or sheet.separator == ",":
+                found.add(place)
+    return found
+
+
+def _has_short_rows(
+    path: Path, encoding: str | None, sheet: Sheet, span: range, chosen: np.ndarray, width: int
+) -> bool:
+    with opened(path, encoding) as file:
+        lines = itertools.compress(itertools.islice(file, span.start - 1, None), chosen.tobytes())
+        return any(len(row) < width for _, row in split(lines, sheet.separator))
+
+
+def _named(columns: list[Column], header: Row, lines: Any, sheet: Sheet) -> Table:
+    """Name the columns, and leave out empty ones and row numbers."""
+
+    def is_empty(column: Column) -> bool:
+        return column.is_text and not any(column.levels)
+
+    if len(header) == len(columns) - 1 and not is_empty(columns[-1]):
+        header = ("", *header)  # R writes no heading over its row names
+    kept = []
+    for place, column in enumerate(columns):
+        name = header[place].lstrip("# ") if place < len(header) else ""
+        if name or not (is_empty(column) or (header and place == 0 and column.size == len(lines))):
+            column.name = name or f"column {place + 1}"
+            kept.append(column)
+    return Table(kept, lines, sheet)
+
+
+def _body(sheet: Sheet) -> tuple[Row, list[Row], list[int], int]:
+    """The header, the rows of data with their lines, and how many cells each has."""
+    header, kept = _find_rows(sheet.rows)
+    rows, lines = [sheet.rows[n] for n in kept], [sheet.lines[n] for n in kept]
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    for row, line in zip(rows, lines, strict=True):
+        if len(row) < width or any(row[width:]):
+            raise InputError(
+                f"line {line} has {len(row)} cells where the others have {width}; "
+                "correct or remove it"
+            )
+    return header, rows, lines, width
+
+
+def _find_rows(rows: list[Row]) -> tuple[Row, list[int]]:
+    """The header, if there is one, and which rows are not titles, units, totals or footnotes."""
+    filled = [len(row) - row.count("") for row in rows]
+    usual = Counter(filled).most_common(1)[0][0]
+    full = (n for n, count in enumerate(filled) if count >= max(3, usual))
+    start = next((n for n in full if any(map(is_number, rows[n]))), None)
+    if start is None:
+        raise InputError("is not a long table: no row has two or more indices and a number")
+
+    header: Row = ()
+    above = [n for n in range(start) if filled[n] >= max(3, usual - 1)]
+    worded = [n for n in above if not any(map(is_number, rows[n]))]
+    if _heads_wide_table(rows[start], rows[start + 1 :]):
+        header, start = rows[start], start + 1
+        start += _is_units(rows[start])
+    elif worded:
+        at = max(worded, key=filled.__getitem__)
+        header = rows[at]
+        # Rows with a missing value may come before the first full one.
+        start = next(n for n in range(at + 1, start + 1) if not _is_units(rows[n]))
+
+    last = len(rows) - 1
+    while filled[last] == 1 and not is_number(rows[last][0]):
+        last -= 1
+    label = rows[last][0]
+    if last > start and label.lower() in TOTALS and sum(row[0] == label for row in rows) == 1:
+        last -= 1
+    return header, [n for n in range(start, last + 1) if rows[n] != header]
+
+
+def _heads_wide_table(row: Row, below: list[Row]) -> bool:
+    """Whether a row is two or more names, which no row below repeats, and then an axis."""
+    cells = [(place, cell) for place, cell in enumerate(row) if cell]
+    names = list(itertools.takewhile(lambda pair: not is_number(pair[1]), cells))
+    numbers = [cell for _, cell in cells[len(names) :]]
+    below = [other for other in below if other != row and len(other) > cells[-1][0]]
+    if min(len(names), len(numbers), len(below)) < 2 or not all(map(is_number, numbers)):
+        return False
+    columns = [[other[place] for other in below] for place, _ in names]
+    if any(name in column for (_, name), column in zip(names, columns, strict=True)):
+        return False
+    if any(2 * sum(map(is_number, column)) > len(column) for column in columns):
+        return not any(is_missing(name) for _, name in names)
+    # Every index is text: its labels must recur, and together tell the rows apart.
+    recur = all(2 * len(set(column)) <= len(column) + 2 for column in columns)
+    return recur and len(set(zip(*columns, strict=True))) == len(below)
+
+
+def _is_units(row: Row) -> bool:
+    """Whether a row under the header holds units, and not labels with one missing value."""
+    return not any(map(is_number, row)) and sum(map(is_missing, row)) != 1

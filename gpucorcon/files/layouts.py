@@ -1,0 +1,207 @@
+"""The ways in which instruments lay out one sample's matrix."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucorcon.errors import InputError
+from gpucorcon.files import block as blocks
+from gpucorcon.files.block import Block, Labels
+from gpucorcon.files.common import option
+from gpucorcon.files.text import Row, Sheet, is_number
+
+AXES = ("both", "rows", "columns", "none")
+
+_SCAN_NAME = re.compile(r"(?i)(.*)_(EX|EM)_(\d+(?:[.,]\d+)?)")  # as a Cary Eclipse writes it
+_RANGE = re.compile(r"(?i)(\S+) (\S+) (\S+) ?;? ?(emission|excitation) ?\((columns|rows)\)")
+
+_Ranges = dict[str, tuple[re.Match[str], int]]
+
+
+@dataclass
+class Matrix:
+    """One sample's values, with the labels that its file certainly gives.
+
+    Where the file alone cannot tell, the first column or row is still among the values, and is
+    marked as open. The labels of the columns then include one for the open first column.
+    """
+
+    values: np.ndarray
+    lines: list[int]
+    rows: Labels | None = None
+    columns: Labels | None = None
+    open_rows: bool = False
+    open_columns: bool = False
+    sample: str = ""  # its name, if the file holds several
+
+
+def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
+    """The matrix in a sheet, or the matrices of a run of several samples."""
+    if header is None and (ranges := _ranges(sheet)):
+        block = blocks.find(sheet, max(line for _, line in ranges.values()), bare=True)
+        return [Matrix(block.numbers(), block.lines) if axes == "none" else _ranged(block, ranges)]
+    block = blocks.find(sheet, header, bare=axes == "none")
+    if block.numbered and axes != "none":
+        for layout in (_pairs, _scans):
+            if found := layout(block):
+                return found
+    if block.width == 2 and axes is None:
+        raise InputError(
+            f"has two columns from line {block.lines[0]} on, so it is one spectrum and not a "
+            "matrix; leave it out by picking the samples with a pattern, such as 'folder/*EEM.csv'"
+        )
+    return [_grid(block, axes)]
+
+
+def has_paired_scans(sheet: Sheet) -> bool:
+    """Whether a row near the top names a scan over every second column."""
+    return any(len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]) for row in sheet.rows[:9])
+
+
+def _grid(block: Block, axes: str | None) -> Matrix:
+    """A row for each index of one mode and a column for each of the other."""
+    head = None if axes in ("rows", "none") else blocks.header(block)
+    block.width = head.width if head else block.width
+    matrix = Matrix(np.empty(0), block.lines, columns=head and head.labels)
+    matrix.open_columns = head is None
+    cornered = head is not None and head.corner is not None
+    if cornered or not block.numbered:
+        matrix.values = block.numbers(1)
+        first = tuple(row[0] for row in block.rows)
+        matrix.rows = blocks.labels(block.sheet, first, block.lines)
+        if block.numbered and matrix.rows.values.dtype.kind == "U":
+            block.sheet.numbers(first, block.lines)  # names the label that is no number
+        if head and not cornered:
+            matrix.columns = head.labels.part(slice(1, None))
+    else:
+        matrix.values, matrix.open_rows = block.numbers(), True
+    return matrix
+
+
+def _ranges(sheet: Sheet) -> _Ranges:
+    """The two top lines, if they give each axis as start, stop and step."""
+    found = {}
+    for row, line in zip(sheet.rows[:2], sheet.lines, strict=False):
+        if row[-1].endswith(")") and (match := _RANGE.fullmatch(" ".join(" ".join(row).split()))):
+            found[match[5].lower()] = match, line
+    return found if len(found) == 2 else {}
+
+
+def _ranged(block: Block, found: _Ranges) -> Matrix:
+    """Bare values under the ranges of their axes."""
+    values = block.numbers()
+    sides = []
+    # "Emission(columns)" says that each column is an emission spectrum.
+    for side, size in zip(("columns", "rows"), values.shape, strict=True):
+        match, line = found[side]
+        start, stop, step = (float(text.replace(",", ".")) for text in match.groups()[:3])
+        if not np.isclose(start + (size - 1) * step, stop):
+            raise InputError(
+                f"the range on line {line} does not have the {size} steps of the values; if the "
+                f"file is whole, read it without its axes, with {option('axes', 'none')}"
+            )
+        sides.append(Labels(np.linspace(start, stop, size), [line] * size, match[4]))
+    return Matrix(values, block.lines, sides[0], sides[1])
+
+
+def _pairs(block: Block) -> list[Matrix]:
+    """A column of wavelengths and one of values for each scan, under the scan's name."""
+    if block.width < 4 or block.width % 2:
+        return []
+    count = block.width // 2
+    named = [(names, line) for row, line in block.above if len(names := _scan_names(row)) == count]
+    captioned = any(_has_captions(row, count) for row, _ in block.above)
+    repeats = len(block.rows) > 1 and all(len(row) > 2 and row[0] == row[2] for row in block.rows)
+    if not (named or repeats or captioned):
+        return []
+    table = block.numbers()
+    places, heights = table[:, ::2], table[:, 1::2]
+    if not (named or captioned) and len(np.unique(places[:, 0])) < len(places):
+        return []
+    down, values = _align(places, heights, block.lines)
+    rows = Labels(down, [block.lines[0]] * len(down))
+    if not named:
+        return [Matrix(values, block.lines, rows)]
+    names, line = named[0]
+    matches = [match for name in names if (match := _SCAN_NAME.fullmatch(name))]
+    if len(matches) < count:
+        across = blocks.labels(block.sheet, names, [line] * count)
+        return [Matrix(values, block.lines, rows, across if len(set(names)) > 1 else None)]
+    samples = np.array([match[1] for match in matches])
+    fixed = np.array([float(match[3].replace(",", ".")) for match in matches])
+    words = f"{matches[0][2]} nm"
+    if len(set(fixed)) == count:  # whatever the scans are called, they are one sample's
+        return [Matrix(values, block.lines, rows, Labels(fixed, [line] * count, words))]
+    matrices = []
+    for sample in dict.fromkeys(samples.tolist()):
+        own = samples == sample
+        across = Labels(fixed[own], [line] * int(own.sum()), words)
+        matrices.append(Matrix(values[:, own], block.lines, rows, across, sample=sample))
+    return matrices
+
+
+def _scan_names(row: Row) -> Row:
+    return tuple(filter(None, row[::2])) if row[0] and not any(row[1::2]) else ()
+
+
+def _has_captions(row: Row, count: int) -> bool:
+    """Whether a row repeats two captions, such as "Wavelength" and "Intensity"."""
+    return len(set(row[:2])) == 2 and row[: 2 * count] == row[:2] * count and not is_number(row[1])
+
+
+def _align(places: np.ndarray, heights: np.ndarray, lines: list[int]) -> tuple[np.ndarray, ...]:
+    """Put scans that may start and stop at different places on their common axis."""
+    axis = np.unique(places[~np.isnan(places)])
+    values = np.full((len(axis), places.shape[1]), np.nan)
+    for scan, (place, height) in enumerate(zip(places.T, heights.T, strict=True)):
+        given = ~np.isnan(place) | ~np.isnan(height)
+        at = np.searchsorted(axis, place[given])
+        steps = np.diff(at)
+        faulty = (at == len(axis)) | np.r_[False, (np.abs(steps) != 1) | (steps != steps[:1])]
+        if faulty.any():
+            raise InputError(
+                f"line {np.array(lines)[given][faulty.argmax()]} puts scan {scan + 1} off the "
+                "grid of the others; export every scan with the same steps"
+            )
+        values[at, scan] = height[given]
+    return axis, values
+
+
+def _scans(block: Block) -> list[Matrix]:
+    """Scans one below another: wavelength and value, or both wavelengths and the value."""
+    if block.width > 3 or 4 * len({row[0] for row in block.rows}) > 3 * len(block.rows):
+        return []
+    table = block.numbers()
+    lines = np.array(block.lines)
+    if block.width == 2:
+        length = len(np.unique(table[:, 0]))
+        faulty = table[:, 0] != np.resize(table[:length, 0], len(table))
+        if faulty.any() or len(table) % length:
+            raise InputError(
+                f"line {lines[faulty.argmax() if faulty.any() else -1]} breaks the pattern of "
+                "scans that follow one another; export every scan with the same wavelengths"
+            )
+        rows = Labels(table[:length, 0], block.lines[:length])
+        return [Matrix(table[:, 1].reshape(-1, length).T, block.lines, rows)]
+
+    sides = [np.unique(column, return_index=True, return_inverse=True) for column in table.T[:2]]
+    if 3 * len(table) < len(sides[0][0]) * len(sides[1][0]) or len(sides[1][0]) == len(table):
+        return []
+    # The index that changes from line to line is the one that was scanned, and runs down.
+    changes = (table[1:, :2] != table[:-1, :2]).sum(axis=0)
+    order = (0, 1) if changes[0] > changes[1] else (1, 0)
+    places = tuple(sides[side][2] for side in order)
+    values = np.full([len(sides[side][0]) for side in order], np.nan)
+    _, firsts = np.unique(np.ravel_multi_index(places, values.shape), return_index=True)
+    if len(firsts) < len(table):
+        raise InputError(
+            f"line {np.delete(lines, firsts)[0]} repeats the first two numbers of an earlier "
+            f"line; remove it, or if all columns are values, give {option('axes', 'none')}"
+        )
+    values[places] = table[:, 2]
+    titles = next((row for row, _ in block.above if len(row) > 2 and all(row[:3])), ("", ""))
+    rows, columns = (Labels(sides[n][0], lines[sides[n][1]].tolist(), titles[n]) for n in order)
+    return [Matrix(values, block.lines, rows, columns)]

@@ -1,0 +1,201 @@
+"""Stack one matrix for each sample, with the axes that the samples share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucorcon.errors import InputError
+from gpucorcon.files import layouts
+from gpucorcon.files.block import Labels
+from gpucorcon.files.common import is_monotonic, listing, option, reading
+from gpucorcon.files.layouts import Matrix
+from gpucorcon.files.text import Sheet, check_decoded
+from gpucorcon.labels import Axis, LabeledTensor
+
+_WAVELENGTHS = {
+    "excitation": re.compile(r"(?i)(?<![a-z])(exc?|excitation)(?![a-z])"),
+    "emission": re.compile(r"(?i)(?<![a-z])(em|emission)(?![a-z])"),
+}
+
+
+class Part(NamedTuple):
+    """A file or a worksheet: the name of its sample, and what errors call it."""
+
+    name: str
+    place: str
+    sheet: Sheet
+
+
+def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> LabeledTensor:
+    """Stack the parts as sample x row x column, with numeric axes ascending."""
+    names, places, matrices = [], [], []
+    for name, place, sheet in parts:
+        with reading(place):
+            for matrix in layouts.read(sheet, axes, header):
+                check_decoded(matrix.sample, "the name of a scan")
+                names.append(matrix.sample or name)
+                places.append(place)
+                matrices.append(matrix)
+    for side in ("columns", "rows"):
+        _settle(side, matrices, places, axes)
+    return join(matrices, names, places)
+
+
+def join(matrices: list[Matrix], names: list[str], places: list[str]) -> LabeledTensor:
+    """Stack matrices whose labels are known. Words such as "EX" among those name the modes."""
+    rows, columns = (_common_axis(side, matrices, places) for side in ("rows", "columns"))
+
+    titles = ["row", "column"]
+    words = [getattr(getattr(matrices[0], side), "words", "") for side in ("rows", "columns")]
+    said = [[name for name, word in _WAVELENGTHS.items() if word.search(text)] for text in words]
+    for pair in (["emission", "excitation"], ["excitation", "emission"]):
+        if any(said) and all(found in ([], [name]) for found, name in zip(said, pair, strict=True)):
+            titles = pair
+    unit = "nm" if titles[0] != "row" and "nm" in " ".join(words) else ""
+    found = Axis(titles[0], rows, unit), Axis(titles[1], columns, unit)
+    data = np.stack([matrix.values for matrix in matrices])
+    return LabeledTensor(data, (Axis("sample", np.array(names)), *found))
+
+
+def _settle(side: str, matrices: list[Matrix], places: list[str], axes: str | None) -> None:
+    """Move the first row or column to the labels, in the files that left it open, if it is one."""
+    undecided = [n for n, matrix in enumerate(matrices) if getattr(matrix, f"open_{side}")]
+    if not undecided:
+        return
+    if axes is not None:
+        is_axis = axes in ("both", side)
+    elif (verdict := _is_axis(side, [matrices[n] for n in undecided])) is not None:
+        is_axis = verdict
+    else:
+        first = matrices[undecided[0]]
+        choices = ("both", "columns") if first.columns else layouts.AXES
+        part = "row" if side == "columns" else "column"
+        raise InputError(
+            f"{places[undecided[0]]}: the first {part} (line {first.lines[0]}) may be an axis or "
+            f"values; say which axes the files have with {option('axes')}: "
+            + listing([f"{choice!r}" for choice in choices])
+        )
+    for matrix in (matrices[n] for n in undecided if is_axis):
+        if side == "columns":
+            matrix.columns = Labels(matrix.values[0], matrix.lines[:1] * matrix.values.shape[1])
+            matrix.values, matrix.lines = matrix.values[1:], matrix.lines[1:]
+            matrix.rows = matrix.rows and matrix.rows.part(slice(1, None))
+        else:
+            matrix.rows = Labels(matrix.values[:, 0], matrix.lines)
+            matrix.values = matrix.values[:, 1:]
+            matrix.columns = matrix.columns and matrix.columns.part(slice(1, None))
+
+
+def _is_axis(side: str, matrices: list[Matrix]) -> bool | None:
+    """Whether the first row or column is the axis of `side`, or None if the files leave a doubt."""
+    first = matrices[0]
+    # One file, or copies of it, cannot show what stays the same from sample to sample.
+    telling = any(not np.array_equal(first.values, m.values, equal_nan=True) for m in matrices)
+    if side == "rows":
+        verdict = _evidence([matrix.values[:, 0] for matrix in matrices], telling)
+        if verdict is None and first.columns and first.columns.values[0] == 0:
+            return True
+        return verdict
+    tops = [matrix.values[0, int(matrix.open_rows) :] for matrix in matrices]
+    verdict = _evidence(tops, telling)
+    if verdict is None and first.open_rows:
+        if first.values[0, 0] == 0:  # the corner that MATLAB users write
+            return True if not telling or len(_groups(tops)) == 1 else None
+        if len(_groups(tops)) > 1 and _is_axis("rows", matrices):
+            return False  # the row has its own place on the other axis
+    return verdict
+
+
+def _evidence(vectors: list[np.ndarray], telling: bool) -> bool | None:
+    """An axis is in order, and the same for all samples. Measured values are neither."""
+    first = vectors[0]
+    if telling and len(_groups(vectors)) == 1:
+        varies = len(np.unique(first[~np.isnan(first)])) > 1
+        return is_monotonic(first) or None if varies else False
+
+    def is_ordered(vector: np.ndarray) -> bool:  # but for a few slips
+        steps = np.diff(vector)
+        return max((steps > 0).sum(), (steps < 0).sum()) >= 0.9 * len(steps)
+
+    return None if 2 * sum(map(is_ordered, vectors)) >= len(vectors) else False
+
+
+def _common_axis(side: str, matrices: list[Matrix], places: list[str]) -> np.ndarray | None:
+    """Sort each matrix along one side, and refuse samples that differ there."""
+    mode = ("rows", "columns").index(side)
+    axes = []
+    for matrix, place in zip(matrices, places, strict=True):
+        labels = getattr(matrix, side)
+        if labels is None:
+            axes.append(np.full(matrix.values.shape[mode], np.nan))
+        elif labels.values.dtype.kind == "f" and (labels.values[1:] > labels.values[:-1]).all():
+            axes.append(labels.values)
+        else:
+            with reading(place):
+                order = _order(labels)
+            matrix.values = matrix.values.take(order, mode)
+            axes.append(labels.values[order])
+    groups = _groups(axes)
+    if len(groups) > 1:
+        kinds = [
+            f"{_describe(axes[group[0]])} in {listing([places[n] for n in group], 3)}"
+            for group in groups[:6]
+        ]
+        raise InputError(
+            f"the samples differ in the axis of their {side}: {'; '.join(kinds)}; export them on "
+            "one grid, or pick those that agree with a pattern"
+        )
+    if not len(axes[0]):
+        raise InputError(f"{places[0]}: has no {side} of values beside its axes")
+    return None if getattr(matrices[0], side) is None else axes[0]
+
+
+def _order(labels: Labels) -> np.ndarray:
+    """The permutation that sorts numbers. Names keep their order."""
+    values = labels.values
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    faulty = (ordered != ordered) | np.r_[False, ordered[1:] == ordered[:-1]]
+    if faulty.any():
+        at = order[faulty.argmax()]
+        text = f"{values[at]:g}" if values.dtype.kind == "f" else str(values[at])
+        raise InputError(
+            f"line {labels.lines[at]} has the axis value {text!r}, which is missing or repeated; "
+            f"give each row and column its own, or say that it is no axis with {option('axes')}"
+        )
+    if values.dtype.kind == "f":
+        return order
+    for name, line in zip(values, labels.lines, strict=True):
+        check_decoded(name, f"line {line}")
+    return np.arange(len(values))
+
+
+def _groups(axes: Sequence[np.ndarray]) -> list[list[int]]:
+    """Group axes that differ by no more than the rounding of six printed digits, up to a few."""
+    groups: list[list[int]] = []
+    seen: dict[bytes, list[int]] = {}
+    for at, axis in enumerate(axes):
+        key = axis.tobytes()
+        if key not in seen:
+            seen[key] = next((group for group in groups[:6] if _alike(axes[group[0]], axis)), [])
+            if not seen[key]:
+                groups.append(seen[key])
+        seen[key].append(at)
+    return groups
+
+
+def _alike(a: np.ndarray, b: np.ndarray) -> bool:
+    numbers = a.dtype.kind == b.dtype.kind == "f" and a.shape == b.shape
+    return numbers and np.allclose(a, b, rtol=1e-5, atol=0, equal_nan=True)
+
+
+def _describe(axis: np.ndarray) -> str:
+    if axis.dtype.kind == "U":
+        return f"{len(axis)} named {listing(axis.tolist(), 4)}"
+    if np.isnan(axis).all():
+        return f"{len(axis)} with no labels"
+    return f"{len(axis)} from {axis[0]:g} to {axis[-1]:g}"
