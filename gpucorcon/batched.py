@@ -12,6 +12,8 @@ from . import options
 from .backend import linalg
 from .backend.arrays import Array, inner, namespace
 from .backend.choice import BackendName
+from .backend.cost import Job
+from .backend.devices import on_input_device
 from .backend.resources import batch_size, cores
 from .backend.workers import parallel_map
 from .cp import batch, components, consistency, solver
@@ -41,8 +43,8 @@ class CPStack:
         return iter((self.weights, self.factors))
 
 
-def _finite(given: Input, backend: str, work_per_entry: float) -> Array:
-    xp = given.backend(backend, work_per_entry)
+def _finite(given: Input, backend: str, work: Job | float) -> Array:
+    xp = given.backend(backend, work)
     stack = given.array(xp)
     bad = xp.flatnonzero(~xp.isfinite(stack).reshape(len(stack), -1).all(axis=1))
     if len(bad):
@@ -53,6 +55,7 @@ def _finite(given: Input, backend: str, work_per_entry: float) -> Array:
     return stack
 
 
+@on_input_device
 def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName = "auto") -> Array:
     """Multiply ``mode`` of each tensor by its matrix. Either stack may have length one.
 
@@ -68,6 +71,7 @@ def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName
     return multiply(first, second, mode)
 
 
+@on_input_device
 def pinv(matrices: Any, *, backend: BackendName = "auto") -> Array:
     """The pseudoinverse of each matrix, in float64.
 
@@ -83,6 +87,7 @@ def pinv(matrices: Any, *, backend: BackendName = "auto") -> Array:
     return inverses.reshape(*stack.shape[:-2], *inverses.shape[1:])
 
 
+@on_input_device
 def parafac(
     tensors: Any,
     rank: int,
@@ -104,7 +109,8 @@ def parafac(
     )
     constrained = options.nonnegative(nonnegative, len(shape))
     plan = Plan(starts, *options.stopping(tol, max_iter))
-    stack = _finite(given, backend, 200 * rank * starts)
+    job = batch.job(shape, rank, starts * given.shape[0], batches=3, plain=not any(constrained))
+    stack = _finite(given, backend, job)
     xp, count = namespace(stack), len(stack)
     threads = cores() if xp is np else 1
     size = min(batch_size(xp, batch.bytes_each(shape, rank, plan)), -(-count // threads))
@@ -126,6 +132,7 @@ def parafac(
     )
 
 
+@on_input_device
 def corcondia(
     tensors: Any, models: Any, *, denominator: Denominator = "rank", backend: BackendName = "auto"
 ) -> Array:

@@ -14,6 +14,7 @@ from .algebra.products import without
 from .backend.arrays import Array, namespace
 from .backend.choice import BackendName
 from .backend.contraction import contract_mode
+from .backend.devices import on_input_device
 from .data.tensors import Input
 from .errors import InputError
 
@@ -25,6 +26,7 @@ def _as_is(x: Any) -> Array:
     return given.array(xp, float if may_have_mask and dtype.kind != "f" else dtype)
 
 
+@on_input_device
 def unfold(x: Any, mode: int) -> Array:
     """The matrix whose columns are the fibres of ``mode``, earlier modes varying fastest.
 
@@ -37,6 +39,7 @@ def unfold(x: Any, mode: int) -> Array:
     return x.transpose(mode, *without(range(x.ndim), mode)[::-1]).reshape(x.shape[mode], -1)
 
 
+@on_input_device
 def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
     """The tensor of ``shape`` whose :func:`unfold` along ``mode`` is ``matrix``."""
     matrix, mode = _as_is(matrix), options.mode(mode, len(shape))
@@ -50,6 +53,7 @@ def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
     return matrix.reshape([shape[n] for n in order]).transpose(np.argsort(order).tolist())
 
 
+@on_input_device
 def mode_product(x: Any, matrix: Any, mode: int, *, backend: BackendName = "auto") -> Array:
     """Multiply every fibre of ``mode`` by ``matrix``, of shape (new length, old length).
 

@@ -58,6 +58,12 @@ DEVICE double warp_sum(double value, int lanes = WARP) {
     return value;
 }
 
+DEVICE double warp_dot(const double* a, const double* b, int length) {
+    double total = 0;
+    for (int t = lane(); t < length; t += WARP) total += a[t] * b[t];
+    return warp_sum(total);
+}
+
 // The largest value in the warp. None may be NaN.
 template <class T>
 DEVICE T warp_max(T value) {

@@ -23,12 +23,6 @@ struct Matrix {
     DEVICE Matrix transposed() const { return {entries, column_stride, row_stride}; }
 };
 
-DEVICE double warp_dot(const double* a, const double* b, int length) {
-    double total = 0;
-    for (int t = lane(); t < length; t += WARP) total += a[t] * b[t];
-    return warp_sum(total);
-}
-
 // Make the first `length` entries of a and b orthogonal, turning all `pitch`. Says if it had to.
 DEVICE bool rotate(double* a, double* b, int length, int pitch) {
     const double aa = warp_dot(a, a, length), bb = warp_dot(b, b, length);

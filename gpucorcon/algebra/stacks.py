@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..backend.arrays import Array, inner, namespace, slowest_first, transpose
+from ..backend.arrays import Array, inner, move, namespace, slowest_first, transpose
 from ..backend.contraction import matmul
 from .products import contract_components, khatri_rao
 
@@ -122,6 +122,11 @@ class DenseStack:
 
         return equations
 
+    def on(self, xp: ModuleType) -> DenseStack:
+        observed = None if self.observed is None else move(self.observed, xp)
+        unfolded, norms = move(self.unfolded, xp), move(self.squared_norms, xp)
+        return replace(self, unfolded=unfolded, squared_norms=norms, observed=observed)
+
     def take(self, items: Array) -> DenseStack:
         if len(self.unfolded) == 1:
             return self
@@ -136,18 +141,19 @@ class DenseStack:
 
 def _pairs(rows: Array) -> Array:
     """The product of each pair of rows: the upper triangle of the Gram matrices to be."""
-    first, second, _ = _triangle(namespace(rows), rows.shape[1])
+    first, second, _ = _triangle(namespace(rows), rows.__dlpack_device__(), rows.shape[1])
     return rows.take(first, axis=1) * rows.take(second, axis=1)
 
 
 def _symmetric(packed: Array, rank: int) -> Array:
     """Unpack (batch, pairs, length) to (batch, length, rank, rank)."""
-    return transpose(packed).take(_triangle(namespace(packed), rank)[2], axis=2)
+    pair = _triangle(namespace(packed), packed.__dlpack_device__(), rank)[2]
+    return transpose(packed).take(pair, axis=2)
 
 
 @functools.cache
-def _triangle(xp: ModuleType, rank: int) -> tuple[Array, Array, Array]:
-    """The row and column of each pair, and the pair at each row and column."""
+def _triangle(xp: ModuleType, device: tuple[int, int], rank: int) -> tuple[Array, Array, Array]:
+    """The row and column of each pair, and the pair at each row and column, on ``device``."""
     first, second = np.triu_indices(rank)
     pair = np.empty((rank, rank), dtype=np.intp)
     pair[first, second] = pair[second, first] = np.arange(len(first))

@@ -35,7 +35,10 @@ def _gpu_wins(job: Job) -> bool:
     """CuPy is not even imported for a job that no card could speed up."""
     if math.isinf(job.products):
         return gpu_status().usable
-    least = job.gpu_seconds(math.inf)
+    least = job.gpu_seconds()
     if job.cpu_seconds(1) <= least or (cpu := job.cpu_seconds(cores())) <= least:
         return False
-    return gpu_status().usable and job.gpu_seconds(card(require_cupy()).float64_rate) < cpu
+    if not gpu_status().usable:
+        return False
+    gpu = card(require_cupy())
+    return job.gpu_seconds(gpu.float64_rate, gpu.memory) < cpu

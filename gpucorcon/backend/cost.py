@@ -7,6 +7,7 @@ two runs would change their results.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 CORE_PRODUCT_RATE = 5e10
@@ -22,6 +23,8 @@ CALL, WAIT = 20e-6, 50e-6
 """Seconds for one call into CuPy, and for one wait for the device."""
 UPLOAD_RATE = 6e9
 """Bytes a second from pageable host memory."""
+RESIDENT_SHARE, PASSES = 0.2, 10
+"""A tensor above this part of the card's memory is sent anew in each of about that many passes."""
 START = 0.5
 """Seconds that each process takes to import CuPy and open the CUDA libraries."""
 COMPILE, JOBS_PER_COMPILE = 10.0, 25
@@ -45,7 +48,9 @@ class Job(NamedTuple):
         one = self.products / CORE_PRODUCT_RATE + self.small / CORE_SMALL_RATE
         return one / (1 + FURTHER_CORE * (cores - 1))
 
-    def gpu_seconds(self, float64_rate: float) -> float:
+    def gpu_seconds(self, float64_rate: float = math.inf, memory: float = math.inf) -> float:
+        """On a card with that rate and memory; by default the least that any card could take."""
+        upload = self.upload * (PASSES if self.upload > RESIDENT_SHARE * memory else 1)
         operations = self.products / GPU_PRODUCT_SHARE + self.small / GPU_SMALL_SHARE
-        handing = self.upload / UPLOAD_RATE + self.calls * CALL + self.waits * WAIT
+        handing = upload / UPLOAD_RATE + self.calls * CALL + self.waits * WAIT
         return START + COMPILE / JOBS_PER_COMPILE + handing + operations / float64_rate

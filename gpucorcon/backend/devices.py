@@ -26,6 +26,7 @@ class Card(NamedTuple):
     """The facts about a GPU that decide what runs on it."""
 
     name: str
+    memory: int
     shared_bytes: int
     """The most shared memory that one block can have."""
     float64_rate: float
@@ -43,6 +44,7 @@ def _card(xp: ModuleType, device: int) -> Card:
     lanes = _FLOAT64_LANES.get((facts["major"], facts["minor"]), 2)
     return Card(
         facts["name"].decode(),
+        facts["totalGlobalMem"],
         max(facts["sharedMemPerBlock"], facts.get("sharedMemPerBlockOptin", 0)),
         2 * lanes * facts["multiProcessorCount"] * _CLOCK,
     )

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from ..algebra.stacks import DenseStack
 from ..backend.arrays import Array, namespace
+from ..backend.cost import Job
+from ..backend.fusion import fits_in_kernel
 from . import solver
 from .plan import Plan
 from .solver import Fits
@@ -46,3 +48,14 @@ def fit_each(
 def bytes_each(shape: Sequence[int], rank: int, plan: Plan) -> int:
     """About how much memory one tensor's round takes."""
     return plan.starts * (8 * math.prod(shape) + solver.working_bytes(shape, rank))
+
+
+def job(shape: Sequence[int], rank: int, fits: float, batches: int, plain: bool = True) -> Job:
+    """What that many fits from one start each cost, for ``auto`` to weigh.
+
+    A fit takes about ten steps. Without a kernel, a batch lasts as long as its slowest fit.
+    """
+    step = 8 * rank * math.prod(shape) + ((len(shape) - 1) * rank**2) ** 3 + 20_000
+    fused = plain and fits_in_kernel(shape, rank)
+    calls, waits = (200, 3) if fused else (30_000, 400)
+    return Job(small=10 * step * fits, calls=calls * batches, waits=waits * batches)

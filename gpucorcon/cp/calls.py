@@ -10,6 +10,7 @@ import numpy as np
 from .. import options
 from ..backend.arrays import Array, namespace
 from ..backend.choice import BackendName
+from ..backend.devices import on_input_device
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Nonnegative, Rng
@@ -22,6 +23,7 @@ from .problem import Problem
 from .search import Search
 
 
+@on_input_device
 def parafac(
     x: Any,
     rank: int,
@@ -99,6 +101,7 @@ def _for_source(loadings: Sequence[Array], tensor: Tensor) -> list[Array]:
     return [rows[None] for rows in cut]
 
 
+@on_input_device
 def corcondia(
     x: Any,
     model: Any,

@@ -6,19 +6,23 @@ from collections.abc import Sequence
 
 from ..algebra.products import hadamard, lengths, unit, without
 from ..backend.arrays import Array, namespace, transpose
+from ..backend.fusion import fusable
 from ..backend.linalg import diagonal, gram, inverse
 
 DEGENERATE = -0.85
 
 
+@fusable
 def congruence(first: Sequence[Array], second: Sequence[Array]) -> Array:
     """The cosine between each rank-one term of ``first`` and each of ``second``."""
+    if second is first:
+        return hadamard(gram(unit(rows)) for rows in first)
     return hadamard(unit(a) @ transpose(unit(b)) for a, b in zip(first, second, strict=True))
 
 
 def degenerate(loadings: Sequence[Array]) -> Array:
     """Whether two components largely cancel each other."""
-    return hadamard(gram(unit(rows)) for rows in loadings).min(axis=(1, 2)) < DEGENERATE
+    return congruence(loadings, loadings).min(axis=(1, 2)) < DEGENERATE
 
 
 def likeness(first: Sequence[Array], second: Sequence[Array]) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..algebra.products import reconstruct
 from ..backend.arrays import Array
+from ..backend.devices import on_input_device
 from ..data.tensors import Tensor
 from ..labels import Axis, Step
 from ..pair import Pair
@@ -72,6 +73,7 @@ class CPModel(Pair):
     def rank(self) -> int:
         return len(self.weights)
 
+    @on_input_device
     def reconstruct(self) -> Array:
         """The tensor that the model describes."""
         first, *others = self.factors

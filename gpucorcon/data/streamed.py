@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from ..algebra.spectra import mode_gram, signed
-from ..backend.arrays import Array, move, squared_norm, to_host
+from ..backend.arrays import Array, move, on_gpu, squared_norm, to_host
+from ..backend.devices import on_input_device
 from ..backend.linalg import top_eigenpairs
 from ..backend.transfer import prefetched
 from ..errors import InputError
@@ -131,7 +132,10 @@ def _add(totals: list[Array], terms: Terms) -> list[Array]:
 
 def read(data: Any, window: Any) -> np.ndarray:
     """Part of any sliceable array as float64, with NaN where it is masked."""
-    return unmasked(data[window]).astype(np.float64, copy=False)
+    block = data[window]
+    if on_gpu(getattr(block, "_meta", None)):  # a Dask array of CuPy chunks
+        block = to_host(block.compute())
+    return unmasked(block).astype(np.float64, copy=False)
 
 
 class _Remap(tuple[Any, ...]):
@@ -252,6 +256,7 @@ _Sums = dict[tuple[int, str], tuple[tuple[Any, ...], np.ndarray]]
 """Terms, by the result and the part of it that they add to."""
 
 
+@on_input_device
 def _chunk_sum(chunk: Any, window: Window, contraction: Contraction, memory: int) -> _Sums:
     values = (
         read(chunk, ...) if isinstance(chunk, np.ndarray) else chunk.astype(np.float64, copy=False)

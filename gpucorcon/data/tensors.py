@@ -15,6 +15,7 @@ import numpy as np
 from ..algebra.products import without
 from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_host
 from ..backend.choice import choose
+from ..backend.cost import Job
 from ..backend.resources import free_memory
 from ..errors import InputError, TooLargeError
 from ..labels import Axis, Step, default_axes, preparation_of
@@ -66,9 +67,14 @@ class Input:
     def sparse(self) -> bool:
         return hasattr(self.data, "nnz")
 
-    def backend(self, name: str, work_per_entry: float) -> ModuleType:
-        entries = self.data.nnz if self.sparse else math.prod(self.shape)
-        return choose(name, resident=on_gpu(self.data), work=entries * work_per_entry)
+    def backend(self, name: str, work: Job | float) -> ModuleType:
+        """Where to do a job. A number stands for that many operations an entry, in products.
+
+        ``auto`` leaves a sparse tensor on the CPU, for its passes would be thousands of calls.
+        """
+        entries = math.prod(self.shape)
+        job = Job() if self.sparse else work if isinstance(work, Job) else Job(entries * work)
+        return choose(name, resident=on_gpu(self.data), work=job._replace(upload=8 * entries))
 
     def array(self, xp: ModuleType, dtype: Any = np.float64) -> Array:
         """The whole tensor in memory, with NaN where it is masked; no copy if it already is."""
@@ -141,7 +147,7 @@ class Input:
                 listed = ", ".join(names) + (f" and {len(gone) - 8} more" if len(gone) > 8 else "")
                 warnings.warn(
                     f"{axis.name} is wholly missing at index {listed}: left out, with NaN loadings",
-                    stacklevel=5,
+                    stacklevel=6,
                 )
                 kept[mode] = np.flatnonzero(seen)
                 source = source.select(mode, source.xp.asarray(kept[mode]))

@@ -87,7 +87,7 @@ def _sample_modes(steps: Sequence[Step], last: int) -> list[int]:
 def _mask(x: LabeledTensor, settings: dict[str, Any]) -> LabeledTensor:
     modes = scatter.named_modes(x.axes) or settings.get("modes")
     bare = modes is not None and all(n < x.ndim and x.axes[n].values is None for n in modes)
-    given = {name: settings.get(name) for name in ("emission", "excitation") if bare}
+    given: dict[str, Any] = {n: settings.get(n) for n in ("emission", "excitation") if bare}
     return scatter.mask_scatter(x, modes=modes, **settings["bands"], **given)
 
 

@@ -10,11 +10,13 @@ import numpy as np
 from .. import options
 from ..algebra.products import without
 from ..backend.arrays import Array, move, namespace, to_host
+from ..backend.devices import on_input_device
 from ..errors import InputError
 from ..labels import LabeledTensor, Step
 from .loaded import labeled, values
 
 
+@on_input_device
 def center(x: Any, mode: int = 0) -> LabeledTensor:
     """Centre across a mode: subtract from each entry the mean over that mode.
 
@@ -42,6 +44,7 @@ def center(x: Any, mode: int = 0) -> LabeledTensor:
     return subtract(replace(tensor, data=entries), mode, to_host(_mean(entries, (mode,))))
 
 
+@on_input_device
 def scale(x: Any, mode: int) -> LabeledTensor:
     """Scale within a mode: divide each of its slices by that slice's root mean square.
 

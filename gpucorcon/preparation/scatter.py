@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import options
 from ..backend.arrays import move, namespace, to_host
+from ..backend.devices import on_input_device
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor, Step
 from .loaded import labeled, values
@@ -26,6 +27,7 @@ _DIAGONAL = 20  # nm to either side, which Rayleigh scatter lights up on both si
 _WORDS = ({"em", "emi", "emis", "emission"}, {"ex", "exc", "excit", "excitation"})
 
 
+@on_input_device
 def mask_scatter(
     x: Any,
     *,

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from .. import options
 from ..backend.choice import BackendName
+from ..backend.devices import on_input_device
 from ..cp.consistency import Denominator
 from ..cp.plan import Plan
 from ..cp.problem import Problem
@@ -25,6 +26,7 @@ def _require_three_modes(shape: tuple[int, ...]) -> None:
         )
 
 
+@on_input_device
 def select_rank(
     x: Any,
     *,

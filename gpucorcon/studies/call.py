@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import options
 from ..backend.choice import BackendName
+from ..backend.devices import on_input_device
 from ..cp.consistency import Denominator
 from ..data.tensors import Input
 from ..errors import InputError
@@ -24,6 +25,7 @@ from .run import run
 MOST_SAMPLES = 1_000_000
 
 
+@on_input_device
 def study(
     x: Any,
     ranks: int | Iterable[int],

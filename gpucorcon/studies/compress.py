@@ -10,6 +10,7 @@ from typing import Any
 from .. import options
 from ..backend.arrays import Array
 from ..backend.choice import BackendName
+from ..backend.devices import on_input_device
 from ..data.tensors import Input
 from ..options import Ratio, Rng
 from .compression import METHODS, Method, Scheme, rows_for
@@ -30,6 +31,7 @@ class Compressed:
         return iter((self.tensors, self.matrices))
 
 
+@on_input_device
 def compress(
     x: Any,
     ratio: Ratio,

@@ -9,12 +9,14 @@ from typing import Any
 from .. import options, tuckers
 from ..backend.arrays import squared_norm, transpose
 from ..backend.choice import BackendName
+from ..backend.devices import on_input_device
 from ..backend.resources import free_memory
 from ..data.tensors import Input, Tensor
 from ..options import Rng
 from .model import TuckerModel
 
 
+@on_input_device
 def hosvd(
     x: Any, ranks: int | Sequence[int] | None = None, *, backend: BackendName = "auto"
 ) -> TuckerModel:
@@ -35,6 +37,7 @@ def hosvd(
     return _tucker_model(tensor, tuckers.hosvd(tensor.source.whole(), ranks))
 
 
+@on_input_device
 def tucker(
     x: Any,
     ranks: int | Sequence[int],

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..backend.arrays import Array
 from ..backend.contraction import contract
+from ..backend.devices import on_input_device
 from ..labels import Axis
 from ..pair import Pair
 
@@ -41,10 +42,12 @@ class TuckerModel(Pair):
         stored = self.core.size + sum(factor.size for factor in self.factors)
         return 100 * (1 - stored / math.prod(len(factor) for factor in self.factors))
 
+    @on_input_device
     def reconstruct(self) -> Array:
         """The tensor that the model describes."""
         return contract(self.core[None], [factor[None] for factor in self.factors])[0]
 
+    @on_input_device
     def eigenmodes(self, mode: int = -1) -> Array:
         """The core expanded in all modes but ``mode``: for an RGB image, its eigenimages."""
         kept = range(len(self.factors))[mode]

@@ -9,6 +9,7 @@ from gpucorcon.backend.arrays import to_host
 from gpucorcon.backend.contraction import stacked_product
 from gpucorcon.backend.launch import checks, linalg, loading, parafac
 from gpucorcon.backend.linalg import orthonormalize, pinv
+from gpucorcon.cp.components import congruence
 from gpucorcon.cp.consistency import scores
 from gpucorcon.cp.solver import gauss_newton_fits
 
@@ -28,6 +29,7 @@ def unchecked(monkeypatch):
         *((gauss_newton_fits, {"RANK": rank}) for rank in (1, 3, parafac.HIGHEST_FIT_RANK)),
         *((scores, {"RANK": rank}) for rank in (1, 3, parafac.HIGHEST_SCORE_RANK)),
         *((orthonormalize, {"ROWS": linalg.ROWS, "CHUNKS": chunks}) for chunks in (1, 9, 16)),
+        (congruence, {}),
         (pinv, {}),
         (stacked_product, {}),
     ],

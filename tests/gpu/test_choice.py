@@ -29,6 +29,8 @@ def eight_cores(monkeypatch):
         (LARGE._replace(calls=1e7), False),
         (LARGE._replace(waits=1e7), False),
         (LARGE._replace(upload=1e12), False),
+        (LARGE._replace(upload=1.3e10), True),
+        (LARGE._replace(upload=3e10), False),  # too large to stay on the card
     ],
 )
 def test_auto_weighs_the_work_against_calls_waits_and_uploads(standin, job, on_gpu):

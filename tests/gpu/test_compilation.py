@@ -13,6 +13,7 @@ from .needs import require
 
 # The paper's case for each kernel, then the largest that its launcher allows.
 TYPICAL = {
+    "congruence": {},
     "gauss_newton_fits": {"RANK": 3},
     "orthonormalize": {"ROWS": linalg.ROWS, "CHUNKS": 9},
     "pinv": {},

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gpucorcon.algebra.products import reconstruct
 from gpucorcon.backend.arrays import inner, to_host
 from gpucorcon.backend.launch.loading import shared_capacity
+from gpucorcon.cp.components import congruence
 from gpucorcon.cp.consistency import scores, short_modes
 from gpucorcon.cp.solver import gauss_newton_fits
 
@@ -182,6 +183,20 @@ def test_a_tensor_or_model_of_zeros_scores_zero(device, rng, denominator):
     tensors[0] = loadings[0][1] = 0
     found = device.run(scores, tensors, loadings, (False, False, True), denominator)
     assert_allclose(found, 0, atol=1e-12)
+
+
+@on_devices
+@pytest.mark.parametrize(("shape", "rank"), [((70, 9, 4), 3), ((1, 1, 1), 1), ((5, 33, 2), 5)])
+def test_congruence_is_the_cosine_between_whole_components(device, rng, shape, rank):
+    models = [noisy_models(rng, shape, rank, count=3)[1] for _ in range(2)]
+    terms = [np.einsum("bri,brj,brk->brijk", *rows).reshape(3, rank, -1) for rows in models]
+    first, second = (term / np.linalg.norm(term, axis=-1, keepdims=True) for term in terms)
+    expected = first @ second.mT
+    models[0][0] *= 1e100
+    models[0][1][1, 0] = expected[1, 0] = 0
+    models[1][2][2, 0, 0] = expected[2, :, 0] = np.nan
+    assert_allclose(device.run(congruence, *models), expected, atol=1e-14)
+    assert device.launch(congruence, models[0], [rows[:1] for rows in models[1]]) is None
 
 
 @on_devices

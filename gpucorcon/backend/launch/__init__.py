@@ -8,6 +8,14 @@ on than the array function.
 from .blas import stacked_product
 from .checks import trusted
 from .linalg import orthonormalize, pinv
-from .parafac import gauss_newton_fits, scores
+from .parafac import congruence, gauss_newton_fits, scores
 
-__all__ = ["gauss_newton_fits", "orthonormalize", "pinv", "scores", "stacked_product", "trusted"]
+__all__ = [
+    "congruence",
+    "gauss_newton_fits",
+    "orthonormalize",
+    "pinv",
+    "scores",
+    "stacked_product",
+    "trusted",
+]

@@ -36,7 +36,7 @@ def trusted(
             warnings.warn(
                 f"the {key[1]} kernel is set aside on {key[0]} ({first_line(error)}): slower array"
                 " code takes its place; GPUCORCON_KERNELS=0 turns all the kernels off",
-                stacklevel=3,
+                stacklevel=4,
             )
         else:
             verdicts[key] = True
@@ -98,6 +98,10 @@ def _scores(rng: np.random.Generator, RANK: int) -> Iterator[tuple]:
         yield *_models(rng, shape, RANK), [length < RANK for length in shape], denominator
 
 
+def _pairs(rng: np.random.Generator) -> Iterator[tuple]:
+    yield tuple(_models(rng, (37, 5, 4), 4)[1] for _ in range(2))
+
+
 def _orthonormal(rng: np.random.Generator, ROWS: int, CHUNKS: int) -> Iterator[tuple]:
     """More than one panel of rows where they are long enough, and a last chunk that is not full."""
     length = CHUNKS * WARP - 1
@@ -115,6 +119,7 @@ def _products(rng: np.random.Generator) -> Iterator[tuple]:
 
 
 _CASES: dict[str, Callable[..., Iterator[tuple]]] = {
+    "congruence": _pairs,
     "gauss_newton_fits": _fits,
     "orthonormalize": _orthonormal,
     "pinv": _inverses,

@@ -1,8 +1,9 @@
-"""Launchers for fitting and scoring three-way PARAFAC models, one block to a model."""
+"""Launchers for fitting, scoring and comparing three-way PARAFAC models, one block to a model."""
 
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 
 from ..arrays import Array, namespace
@@ -16,6 +17,14 @@ HIGHEST_SCORE_RANK = 16
 """A thread's registers hold a triangle of a Gram matrix in a fit, and a column in a score."""
 
 _SMALL_TENSOR = 2**12  # entries up to which a few warps do, so that more blocks run at once
+
+
+def fit_memory(shape: Sequence[int], rank: int) -> int:
+    """The float64 values of shared memory that one fit needs; endless if the kernel cannot."""
+    if len(shape) != 3 or rank > HIGHEST_FIT_RANK or math.prod(shape) > LARGEST_TENSOR:
+        return sys.maxsize
+    i, j, k = shape
+    return rank * (i + j * k + 3 * (j + k) + 2) + 4 * rank**4 + 16 * rank**2 + MAX_WARPS
 
 
 def gauss_newton_fits(
@@ -32,12 +41,12 @@ def gauss_newton_fits(
     """
     xp = namespace(tensors)
     count, rank = start[0].shape[:2]
-    if not _suitable(tensors, start, first_mode=1) or rank > HIGHEST_FIT_RANK:
+    if not _suitable(tensors, start, first_mode=1):
         return None
     if not all_float64(squared_norms) or squared_norms.shape not in ((1,), (count,)):
         return None
     i, j, k = tensors.shape[1:]
-    shared = rank * (i + j * k + 3 * (j + k) + 2) + 4 * rank**4 + 16 * rank**2 + MAX_WARPS
+    shared = fit_memory((i, j, k), rank)
     if shared > shared_capacity(xp):
         return None
     staged = shared + i * j * k <= shared_capacity(xp)
@@ -81,6 +90,22 @@ def scores(
         shared=shared,
         RANK=rank,
     )
+
+
+def congruence(first: Sequence[Array], second: Sequence[Array]) -> Launch | None:
+    """Takes two stacks of three-way models that have one shape."""
+    xp, shapes = namespace(first[0]), [rows.shape for rows in first]
+    if len(first) != 3 or shapes != [rows.shape for rows in second]:
+        return None
+    if len({shape[:-1] for shape in shapes}) > 1 or first[0].ndim != 3:
+        return None
+    (count, rank), lengths = shapes[0][:2], [shape[2] for shape in shapes]
+    if not all_float64(*first, *second) or rank**2 * sum(lengths) > LARGEST_TENSOR:
+        return None
+    joined, results = _end_to_end(first), xp.empty((count, rank, rank))
+    arguments = (joined, joined if second is first else _end_to_end(second), results, rank)
+    warps = min(MAX_WARPS, rank**2)
+    return prepare(xp, "congruence", (*arguments, *lengths), results, blocks=count, warps=warps)
 
 
 def _suitable(tensors: Array, loadings: Sequence[Array], first_mode: int) -> bool:

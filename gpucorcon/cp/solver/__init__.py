@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
+
 from ...algebra.stacks import DenseStack, Stack
-from ...backend.arrays import Array, namespace, per_item
-from ...backend.fusion import fusable
+from ...backend.arrays import Array, move, namespace, per_item
+from ...backend.fusion import fusable, in_kernel
 from .descent import Descent, descend
 from .gauss_newton import GaussNewton
 from .point import Task, evaluate
@@ -17,6 +20,9 @@ from .sweeps import HISTORY, Sweeps
 
 _CHEAP_SYSTEM = 100  # unknowns up to which a Gauss-Newton step costs about as much as a sweep
 _LARGEST_SYSTEM = 1300
+_HOST_ENTRIES, _ENTRIES_A_FIT = 2**20, 10_000
+"""A step costs a GPU over a hundred calls and a wait. In that time one core steps a batch of this
+many entries, where each fit's own small systems count as that many more."""
 
 
 class Fits(NamedTuple):
@@ -29,6 +35,9 @@ class Fits(NamedTuple):
 
     def take(self, items: Array) -> Fits:
         return Fits([rows[items] for rows in self.loadings], *(a[items] for a in self[1:]))
+
+    def on(self, xp: ModuleType) -> Fits:
+        return Fits([move(rows, xp) for rows in self.loadings], *(move(a, xp) for a in self[1:]))
 
     @staticmethod
     def join(parts: Sequence[Fits]) -> Fits:
@@ -98,9 +107,17 @@ def fit(
     task = Task(stack, tuple(nonnegative) or neither, tuple(fixed) or neither)
     plain = stack.complete and not any(nonnegative) and not any(fixed)
     sweeps = min(max_iter, _sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
-    if sweeps == 0 and isinstance(stack, DenseStack):
-        tensors = stack.unfolded.reshape(-1, *stack.shape)
-        return Fits(*gauss_newton_fits(tensors, stack.squared_norms, start, tol, max_iter, race))
+    if isinstance(stack, DenseStack):
+        xp, tensors = namespace(stack.unfolded), stack.unfolded.reshape(-1, *stack.shape)
+        arguments = (tensors, stack.squared_norms, start, tol, max_iter, race)
+        if plain and (fused := in_kernel(gauss_newton_fits, *arguments)):
+            return Fits(*fused)
+        if xp is not np and len(start[0]) * (tensors[0].size + _ENTRIES_A_FIT) <= _HOST_ENTRIES:
+            flags = {"nonnegative": nonnegative, "fixed": fixed}
+            start = [move(rows, np) for rows in start]
+            return fit(stack.on(np), start, tol=tol, max_iter=max_iter, race=race, **flags).on(xp)
+        if sweeps == 0:
+            return Fits(*gauss_newton_fits(*arguments))
     result = descend(
         task,
         evaluate(task, start),

@@ -6,7 +6,7 @@ A whole study then takes NumPy's time, with the calls and waits that it would ma
 import numpy as np
 
 from gpucorcon.backend import linalg
-from gpucorcon.cp import consistency, solver
+from gpucorcon.cp import components, consistency, solver
 
 
 def pinv(matrices, inverses, rows, columns, rtol):
@@ -23,6 +23,11 @@ def scores(tensors, stride, loadings, results, i, j, k, projected, divide_by_cor
     modes = np.split(loadings, [i, i + j], axis=-1)
     flags = [bool(projected >> n & 1) for n in range(3)]
     results[...] = consistency.scores(tensors, modes, flags, "core" if divide_by_core else "rank")
+
+
+def congruence(firsts, seconds, results, rank, i, j, k):
+    models = (np.split(joined, [i, i + j], axis=-1) for joined in (firsts, seconds))
+    results[...] = components.congruence(*models)
 
 
 def gauss_newton_fits(tensors, stride, squared_norms, norm_stride, leads, rests, *others):
