@@ -12,6 +12,7 @@ from .products import unfolded
 
 _SLABS_FROM = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
 _SLAB_COLUMNS = 512
+_GPU_SLAB = 2**25  # entries, so that the calls cost nothing beside the products
 _LANCZOS_TOL, _LANCZOS_SHIFT = 1e-4, 1e-10
 
 
@@ -53,11 +54,13 @@ def mode_gram(tensors: Array, mode: int) -> Array:
     """The Gram matrix of the rows of each unfolding."""
     axis, height = 1 + slowest_first(tensors.strides[1:])[0], tensors.shape[mode + 1]
     is_view = axis == mode + 1
-    if is_view or tensors.size < _SLABS_FROM or namespace(tensors) is not np:
+    if is_view or tensors.size < _SLABS_FROM:
         return gram(unfolded(tensors, mode))
     parts = tensors[0].size // height // max(_SLAB_COLUMNS, 2 * height, 2**17 // height)
-    total = np.zeros((len(tensors), height, height))
-    for slab in np.array_split(tensors, max(1, min(parts, tensors.shape[axis])), axis):
+    if (xp := namespace(tensors)) is not np:
+        parts = tensors.size // _GPU_SLAB
+    total = xp.zeros((len(tensors), height, height))
+    for slab in xp.array_split(tensors, max(1, min(parts, tensors.shape[axis])), axis):
         total += gram(unfolded(slab, mode))
     return total
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpucorcon as gc
+from gpucorcon.algebra import spectra
 from gpucorcon.backend import arrays, linalg
 from gpucorcon.backend.arrays import move, to_host, transpose
 from gpucorcon.backend.contraction import product
@@ -117,3 +118,14 @@ def test_large_pseudoinverses_are_taken_together(device, rng):
     found = gc.batched.pinv(device.upload(a))
     assert_allclose(to_host(found), np.linalg.pinv(a, 1e-13), atol=1e-13)
     assert not device.control or device.control.called["svd"] == 1
+
+
+@on_devices
+def test_a_middle_mode_is_unfolded_a_slab_at_a_time(device, rng, monkeypatch):
+    monkeypatch.setattr(spectra, "_SLABS_FROM", 1000)
+    monkeypatch.setattr(spectra, "_GPU_SLAB", 1000)
+    host = rng.normal(size=(1, 50, 9, 20))
+    x = device.upload(host)
+    if device.control:
+        device.control.allocation_limit = host.nbytes / 4
+    assert_allclose(to_host(spectra.mode_gram(x, 1))[0], np.einsum("ijk,ilk", host[0], host[0]))

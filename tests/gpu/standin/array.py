@@ -51,6 +51,8 @@ def require_current(operands):
 
 def _is_view(value, sources):
     arrays = (source for source in sources if isinstance(source, np.ndarray))
+    if isinstance(value, list) and value:  # as from ``array_split``
+        return all(_is_view(item, sources) for item in value)
     return isinstance(value, np.ndarray) and any(np.may_share_memory(value, a) for a in arrays)
 
 
