@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import coo_array
 
 from gpucorcon.errors import InputError, TooLargeError
-from gpucorcon.files import load
+from gpucorcon.files import columns, load
 
 X = np.random.default_rng(0).uniform(-50, 3000, (2, 3, 4)).round(2)
 SAMPLES, EM, EX = ["s2", "s10"], [300, 304.5, 309], [230, 235, 240, 245]
@@ -76,8 +76,15 @@ def assert_is_x(x):
     assert [axis.values.tolist() for axis in x.axes] == [SAMPLES, EM, EX]
 
 
+@pytest.fixture(params=["short", "long"])
+def length(request, monkeypatch):
+    """Have a small table read as a long one is: its layout from its ends, the rest by pandas."""
+    if request.param == "long":
+        monkeypatch.setattr(columns, "ENDS", 9)
+
+
 @pytest.mark.parametrize("change", SAVED_AS.values(), ids=SAVED_AS)
-def test_long_table_as_saved(write, change):
+def test_long_table_as_saved(write, length, change):
     x = load(write(change(LONG)))
     assert_is_x(x)
     assert [axis.name for axis in x.axes] == ["sample", "em", "ex"]
@@ -89,14 +96,14 @@ def test_folder_as_saved(folder, change):
 
 
 @given(x=TENSORS, seed=st.integers(0, 99))
-def test_shuffled_long_table_round_trip(tmp_path, x, seed):
+def test_shuffled_long_table_round_trip(tmp_path, length, x, seed):
     index = pd.MultiIndex.from_product(map(range, x.shape), names=list("ijkl")[: x.ndim])
     series = pd.Series(x.ravel(), index, name="Value")
     series.sample(frac=1, random_state=seed).to_csv(tmp_path / "x.csv.gz")
     np.testing.assert_array_equal(load(tmp_path / "x.csv.gz"), x)
 
 
-def test_long_table_layouts(write):
+def test_long_table_layouts(write, length):
     frame = pd.read_csv(write(LONG))
     assert_is_x(load(write(LONG + "Total,7308,5700,99\n")))
     assert_is_x(load(write(LONG + "Total,,,99\n")))
@@ -108,8 +115,8 @@ def test_long_table_layouts(write):
 
 
 @pytest.mark.parametrize("missing", ["", "NA", "NaN", "#N/A", None])
-@pytest.mark.parametrize("row", [0, 7, 23])
-def test_missing_values_and_absent_rows_are_nan(write, missing, row):
+@pytest.mark.parametrize("row", [0, 12, 23])
+def test_missing_values_and_absent_rows_are_nan(write, length, missing, row):
     lines = LONG.splitlines()
     lines[row + 1] = "" if missing is None else f"{lines[row + 1].rpartition(',')[0]},{missing}"
     expected = X.copy()
@@ -151,9 +158,57 @@ def test_further_columns_need_modes_and_variable(write):
     ],
     ids=lambda value: value[-20:],
 )
-def test_long_table_faults(write, text, message):
+def test_long_table_faults(write, length, text, message):
     with pytest.raises(InputError, match=message):
         load(write(text))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("s2,400,12.5", "line 13 has 3 cells"),
+        ("s2,400,230,1,5", "line 13 has 5 cells"),
+        ("s2,400,230,inf", "line 13 has 'inf'"),
+        ("s2,400,230,True", "line 13 has 'True'"),
+        ("s2,400,230,1_0", "line 13 has '1_0'"),
+        ("\n,,,\ns2,,230,1", "line 15 has no 'em'"),
+        ("\n\ns2,300,230,1", "lines 2 and 15 both"),
+    ],
+)
+def test_faults_in_the_middle_of_a_table(write, length, line, message):
+    lines = LONG.splitlines()
+    with pytest.raises(InputError, match=message):
+        load(write("\n".join([*lines[:12], line, *lines[12:]])))
+
+
+def test_tables_joined_with_their_headers_and_names_with_spaces(write, length):
+    lines = LONG.splitlines()
+    assert_is_x(load(write("\n".join([*lines[:13], lines[0], *lines[13:]]))))
+    x = load(write(LONG.replace("s2", "site 2 1").replace("s10", "site 2 5").replace(",", "\t")))
+    np.testing.assert_array_equal(x, X)
+
+
+WIDE = pd.DataFrame(
+    X.reshape(6, 4), pd.MultiIndex.from_product([SAMPLES, EM], names=["id", "em"]), EX
+)
+
+
+@pytest.mark.parametrize("change", SAVED_AS.values(), ids=SAVED_AS)
+def test_wide_table_as_saved(write, change):
+    assert_is_x(load(write(change(WIDE.to_csv(lineterminator="\n")))))
+
+
+def test_wide_table_layouts(write):
+    x = load(write(WIDE.iloc[:, ::-1].add_prefix("ex_").reset_index().to_csv()))
+    assert_is_x(x)
+    assert [axis.name for axis in x.axes] == ["id", "em", "ex"]
+    sites = WIDE.reset_index().assign(em=list("abcabc"))
+    np.testing.assert_array_equal(load(write(sites.to_csv(index=False))), X)
+    sites.insert(0, "site", "lake")
+    path = write(sites.to_csv(index=False))
+    with pytest.raises(InputError, match="--modes"):
+        load(path)
+    np.testing.assert_array_equal(load(path, modes="em,id"), X.transpose(1, 0, 2))
 
 
 @pytest.mark.parametrize("mark", [".", ","])
@@ -247,6 +302,7 @@ ENTRIES = "1 1 1 1.5\n2 3 1 -2e0\n"
         (ENTRIES, (2, 3, 1)),
         ("\ufeff# title\r\n\r\n1\t1\t1\t1.5 # note\r\n# more\r\n 2.0 3 1 -2", (2, 3, 1)),
         ("0 0 0 1.5\n1 2 0 -2\n", (2, 3, 1)),
+        ("1 1 0 1.5\n2 3 0 -2\n", (2, 3, 1)),
         ("1 1 1 1\n2 3 1 -2\n1 1 1 0.5\n", (2, 3, 1)),
         ("sptensor\n3\n4 5 6\n2\n" + ENTRIES, (4, 5, 6)),
         ("3 2\n4 5 6\n" + ENTRIES, (4, 5, 6)),
@@ -264,6 +320,19 @@ def test_gzipped_tns_round_trip(tmp_path, x):
         for index, value in np.ndenumerate(x):
             print(*np.add(index, 1), value, file=file)
     np.testing.assert_array_equal(load(tmp_path / "x.TNS.GZ").data.toarray(), x)
+
+
+@pytest.mark.parametrize("name", ["x.sptensor.txt", "x.txt", "x.dat"])
+@pytest.mark.parametrize("header", ["sptensor\n3\n4 5 6\n2\n", "# counts\n3 2\n4 5 6\n"])
+def test_a_sparse_header_counts_for_more_than_the_extension(write, name, header):
+    x = np.asarray(load(write(header + ENTRIES, name)))
+    assert (x.shape, x.sum(), x[1, 2, 0]) == ((4, 5, 6), -0.5, -2)
+
+
+@pytest.mark.parametrize("name", ["x.tns", "x.txt"])
+def test_the_tensor_toolboxs_dense_text(write, name):
+    values = "\n".join(str(X[i, j, k]) for k, j, i in np.ndindex(4, 3, 2))
+    np.testing.assert_array_equal(load(write(f"tensor\n3\n2 3 4\n{values}\n", name)), X)
 
 
 def test_tns_is_never_densified(write):

@@ -70,7 +70,7 @@ def holds_numbers(row: Row) -> bool:
 
 
 def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
-    """Find the block. It lies `below` that line, if given; if `bare`, its top row is no header."""
+    """Find the block. It lies `below` that line, if given; if `bare`, rows have no labels."""
     rows = sheet.rows
     while not any(row[0] for row in rows):
         rows = [row[1:] for row in rows]
@@ -92,7 +92,7 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     wide = [n for n in labelled if 2 * filled[n] > most]
     # The first of these rows may be a header without a corner, and the last may be cut short.
     cells = Counter(len(rows[n]) for n in wide[1:] or wide).most_common(1)[0][0]
-    width = max(_length(rows[n]) for n in wide if len(rows[n]) == cells)
+    width = max(_length(rows[n]) for n in filled if n >= wide[0] and len(rows[n]) == cells)
 
     def belongs(n: int) -> bool:
         row = rows[n]
@@ -107,17 +107,19 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     if not numbered and len(names) > 2 and worded(names[1:]) and not worded(names):
         start += 1  # the header, with a word in its corner
     # Rows that are mostly missing may come first. A full row with no label is a header.
-    gaps = bare or any(is_missing(row[0]) for row in rows[start : wide[-1]])
+    gaps = bare or any(is_missing(rows[n][0]) for n in filled if n > start)
     while start > top and len(rows[start - 1]) >= cells and belongs(start - 1):
         row = rows[start - 1]
         if is_missing(row[0]):
-            if not numbered or not (gaps or any(map(is_missing, row[1:width]))):
+            within = gaps or (start - 2 in led and len(rows[start - 2]) >= cells)
+            if not numbered or not (within or any(map(is_missing, row[1:width]))):
                 break
         elif numbered != is_number(row[0]) or (not numbered and start - 1 in wide):
             break
         elif start - 1 not in filled and (start == 1 or len(rows[start - 2]) < width):
             break  # a title, padded with empty cells
         start -= 1
+    width = max(width, *map(_length, rows[start : wide[0]]), 0)
     end = wide[-1] + 1
     while end < len(rows) and belongs(end) and (numbered or end in filled):
         end += 1

@@ -150,7 +150,7 @@ def _parsed(path: Path, sheet: Sheet, encoding: str | None) -> Table | None:
                 sep=r"\s+" if sheet.separator == " " else sheet.separator,
                 names=range(width),
                 nrows=len(span),
-                dtype={n: float if n in measured else "category" for n in range(width)},
+                dtype={n: float if n in measured else object for n in range(width)},
                 na_values=dict.fromkeys(measured, SPELLINGS),
                 keep_default_na=False,
                 skip_blank_lines=False,
@@ -169,10 +169,11 @@ def _parsed(path: Path, sheet: Sheet, encoding: str | None) -> Table | None:
             if np.isinf(column.cells).any():
                 return None
         else:
-            levels = [level.strip() for level in cells.cat.categories]
+            codes, found = pd.factorize(cells.to_numpy())
+            levels = [level.strip() for level in found]
             if any("\n" in level for level in levels):
                 return None
-            column = Column.of_text("", [*levels, ""], cells.cat.codes.to_numpy())
+            column = Column.of_text("", [*levels, ""], codes)
             empty = np.asarray(column.cells == "")
         columns.append(column)
         blank &= empty

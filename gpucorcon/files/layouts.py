@@ -43,7 +43,7 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
     if header is None and (ranges := _ranges(sheet)):
         block = blocks.find(sheet, max(line for _, line in ranges.values()), bare=True)
         return [Matrix(block.numbers(), block.lines) if axes == "none" else _ranged(block, ranges)]
-    block = blocks.find(sheet, header, bare=axes == "none")
+    block = blocks.find(sheet, header, bare=axes in ("none", "columns"))
     if block.numbered and axes != "none":
         for layout in (_pairs, _scans):
             if found := layout(block):

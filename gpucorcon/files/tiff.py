@@ -43,7 +43,7 @@ def read(path: Path, variable: str | None = None) -> LabeledTensor:
         colour, alpha = page.photometric in (2, 6), page.extrasamples[-1:] in [(1,), (2,)]
 
     # Modes that are not in this list follow, with those that change fastest in the file first.
-    order = sorted(range(data.ndim)[::-1], key=lambda n: ("YXSCZT" + codes[n]).index(codes[n]))
+    order = sorted(range(data.ndim), key=lambda n: (("YXSCZT" + codes[n]).index(codes[n]), -n))
     order = [n for n in order if data.shape[n] > 1 or codes[n] in "YX"]
     data = np.moveaxis(data, order, range(len(order))).reshape([data.shape[n] for n in order])
     codes = "".join(codes[n] for n in order)
