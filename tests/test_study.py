@@ -121,6 +121,21 @@ def test_tensors_with_no_long_mode_or_four_modes(backend, shape):
     np.testing.assert_allclose(found, [100] * 12, atol=1e-4)
 
 
+def test_baselines_are_the_best_fits_where_there_is_signal():
+    """Components of very different sizes, on a tensor whose long mode is reduced."""
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.standard_normal((n, 4)) for n in (2000, 9, 8))
+    x = np.einsum("ir,jr,kr->ijk", a * [1, 0.5, 0.1, 0.02], b, c)
+    x += 0.01 * rng.standard_normal(x.shape)
+    baseline = gc.study(x, 3, ratios=0.5, samples=1, rng=0, backend="numpy").baseline
+    assert [fit.rank for fit in baseline] == [1, 2, 3, 4, 5]
+    for fit in baseline[:4]:
+        model = gc.parafac(x, fit.rank, rng=0, backend="numpy")
+        assert fit.converged
+        assert fit.explained == pytest.approx(model.explained, abs=1e-6)
+        assert fit.score == pytest.approx(gc.corcondia(x, model), abs=0.01)
+
+
 def test_gaps_change_a_study_little(backend):
     found = scores(with_gaps(X, 0.1), [2, 3], backend=backend)
     np.testing.assert_allclose(found, scores(ranks=[2, 3], backend=backend), atol=0.5)
@@ -135,7 +150,13 @@ def test_progress_counts_every_sample_once():
     assert (calls[0], calls[-1]) == ((0, 80), (80, 80))  # 0.4 and 0.41 give the same shape
 
 
-def test_too_many_samples_are_refused():
+def test_too_many_samples_or_components_are_refused():
+    unread = np.broadcast_to(np.inf, (800, 800, 800))
+    for ranks in (700, range(1, 10**9)):
+        with pytest.raises(gc.InputError, match="the limit is 250"):
+            scores(unread, ranks)
+    with pytest.raises(gc.TooLargeError, match="lower rank"):
+        scores(np.broadcast_to(np.inf, (6,) * 8), 100)
     with pytest.raises(gc.InputError, match="at most 1,000,000"):
         scores(samples=10**9)
     with pytest.raises(gc.TooLargeError, match="fewer samples"):

@@ -52,7 +52,7 @@ def scores(
     tensors: Array, loadings: Sequence[Array], projected: Sequence[bool], denominator: str
 ) -> Array:
     """The score of each model on its own tensor, or on a tensor they share."""
-    _require_small_core(loadings)
+    require_scorable(len(loadings), loadings[0].shape[1])
     loadings = balanced(loadings)
     inverses = _inverses(loadings)
     return _compare(
@@ -62,7 +62,7 @@ def scores(
 
 def diagnose(source: Source, loadings: Sequence[Array], denominator: str) -> Consistency:
     """Score one model, a batch of one, on the user's tensor."""
-    _require_small_core(loadings)
+    require_scorable(len(loadings), loadings[0].shape[1])
     loadings = balanced(loadings)
     inverses = _inverses(loadings)
     target = _target(loadings, inverses, short_modes(source.shape, loadings[0].shape[1]))
@@ -78,8 +78,8 @@ def scorable(modes: int, rank: int) -> bool:
     return rank**modes <= LARGEST_CORE
 
 
-def _require_small_core(loadings: Sequence[Array]) -> None:
-    if not scorable(modes := len(loadings), rank := loadings[0].shape[1]):
+def require_scorable(modes: int, rank: int) -> None:
+    if not scorable(modes, rank):
         raise TooLargeError(
             f"the core of a rank-{rank} model with {modes} modes has {rank}^{modes} entries, and"
             f" the limit is {LARGEST_CORE:,}: use a lower rank, or fewer modes"

@@ -20,10 +20,12 @@ def baselines(design: Design, whole: Search, short: Search) -> Iterator[Baseline
     """One for each rank. ``short`` searches the same tensor with any long mode reduced.
 
     A rank that is not studied, and whose last component fits only noise, keeps a rough fit. Such
-    a fit takes hundreds of steps to converge, and its score is arbitrary when it has.
+    a fit takes hundreds of steps to converge, and they change next to nothing.
     """
     loss = whole.source.squared_norm
     for rank in range(1, min(max(design.ranks) + _BEYOND, largest_rank(design.shape)) + 1):
+        if not consistency.scorable(len(design.shape), rank):
+            return
         search = whole if rank in design.ranks else short
         fit = None if rank in design.ranks else search.rough(rank)
         if fit is None or loss - fit.loss > _NOISE_MARGIN * _gain_of_noise(whole.source, fit):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import options
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
+from ..cp import consistency
 from ..cp.consistency import Denominator
 from ..data.tensors import Input
 from ..errors import InputError
@@ -86,7 +87,7 @@ def study(
     True
     """
     given = Input.of(x)
-    wanted = [options.rank(rank, given.shape) for rank in options.several(ranks, "ranks")]
+    wanted = _ranks(ranks, given.shape)
     ratios = options.several(ratios, "ratios")
     if any(ratio is None for ratio in ratios):
         raise InputError(
@@ -137,6 +138,14 @@ def study(
             checkpoint=store,
             progress=progress,
         )
+
+
+def _ranks(ranks: Any, shape: Sequence[int]) -> list[int]:
+    if isinstance(ranks, range):  # a longer one holds a rank that is refused
+        ranks = ranks[: options.HIGHEST_RANK + 1]
+    wanted = [options.rank(rank, shape) for rank in options.several(ranks, "ranks")]
+    consistency.require_scorable(len(shape), max(wanted))
+    return wanted
 
 
 def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ import numpy as np
 from ..backend.arrays import to_host
 from ..backend.contraction import contract
 from ..backend.random import starting_values
-from ..data import DenseSource, Source
+from ..data import Source
 from ..errors import InputError
 from ..present import output
 from .compression import VERSION
@@ -119,7 +119,7 @@ def _fingerprint(source: Source) -> np.ndarray:
         for n, length in enumerate(source.shape)
     ]
     marks = to_host(source.project(probes)).ravel()
-    if not isinstance(source, DenseSource) or source.observed is None:
+    if source.observed is None:
         return marks
     gaps = to_host(contract((~source.observed)[None].astype(float), probes)).ravel()
     return marks + gaps * math.sqrt(source.squared_norm / source.entries)

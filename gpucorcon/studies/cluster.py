@@ -12,7 +12,6 @@ import numpy as np
 
 from ..backend.arrays import move
 from ..backend.choice import choose
-from ..data import DaskSource
 from .sampling import Batch, Sampler, Samples, Scoring, score
 
 
@@ -39,7 +38,7 @@ def outcomes(
 
     running: dict[Any, Batch] = {}
     try:
-        if isinstance(sampler.source, DaskSource):
+        if sampler.source.on_cluster:
             # Chunks are compressed where they live; workers fit one pass while the next is read.
             for batch in batches:
                 previous = list(running)

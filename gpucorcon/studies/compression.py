@@ -154,7 +154,7 @@ class Scheme:
         starts = tuckers.random_bases(source, self.rows, self.seed, key, self.block)
         if self.version == 1 or sum(map(bool, self.rows)) < 2:  # one mode takes one sweep
             return tuckers.hooi(source, starts).bases
-        strongest = tuckers.leading(source, self.rows, self.seed)
+        strongest = tuckers.leading(source.cheapest(), self.rows, self.seed)
         starts = [a if a is None else a + b for a, b in zip(starts, strongest, strict=True)]
         return tuckers.hooi(source, starts, sweeps=_TUCKER_SWEEPS).bases
 

@@ -40,7 +40,7 @@ def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Eff
     A fit is doubtful when it did not converge, is degenerate, or left the pilot's components.
     """
     xp, tol, max_iter = namespace(stack.unfolded), effort.tol, effort.max_iter
-    fits = solver.fit(stack, pilot[1:], tol=tol, max_iter=max_iter)
+    fits = solver.fit_from(stack, pilot, tol, max_iter)
     if not effort.restarts:
         return fits
     near = components.likeness(fits.loadings, pilot) >= effort.near_pilot
@@ -50,7 +50,6 @@ def from_pilot(stack: DenseStack, pilot: Sequence[Array], seed: int, effort: Eff
         trial = Plan(effort.restarts, effort.trial_tol, effort.trial_steps, rounds=1)
         rivals = best_of_starts(some, rank, trial, seed)
         if len(ahead := xp.flatnonzero(rivals.loss < fits.loss[doubtful])):
-            start = [rows[ahead] for rows in rivals.loadings[1:]]
-            finished = solver.fit(some.take(ahead), start, tol=tol, max_iter=max_iter)
+            finished = solver.fit_from(some.take(ahead), rivals.take(ahead).loadings, tol, max_iter)
             fits.improve(doubtful[ahead], finished)
     return fits

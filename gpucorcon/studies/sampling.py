@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra.products import reconstruct
-from ..algebra.stacks import DenseStack, lead_first
+from ..algebra.stacks import DenseStack
 from ..backend.arrays import Array, move, namespace, to_host, transpose
 from ..backend.contraction import contract
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
 from ..cp import components, consistency, solver
-from ..data import DenseSource, Source
+from ..data import Source
 from .compression import RANDOM_METHODS, Rows, Scheme
 from .fitting import QUICK, THOROUGH, Effort, from_pilot
 
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """Compressed tensors, lead mode first, with each rank's pilot loadings for them."""
+    """Compressed tensors, with each rank's pilot loadings for them."""
 
     stacks: list[Array]
     """The first is fitted and the last is scored."""
@@ -67,7 +67,7 @@ class Sampler:
         """About how much memory one sample takes."""
         shape, rank = scheme.fitted_shape, max(pilot[0].shape[1] for pilot in self.pilots)
         held = 8 * len(self.sources) * math.prod(shape) + solver.working_bytes(shape, rank)
-        return held if isinstance(self.source, DenseSource) else held + 16 * scheme.matrix_entries
+        return held if self.source.in_memory else held + 16 * scheme.matrix_entries
 
     def run(self, batch: Batch) -> np.ndarray:
         """The outcome of a batch, in smaller parts if memory runs out."""
@@ -82,14 +82,13 @@ class Sampler:
     def compress(self, batch: Batch) -> Samples:
         """A tensor in memory is compressed a cache's worth at a time, any other in one pass."""
         scheme, xp, count = batch.scheme, self.source.xp, batch.stop - batch.start
-        order = lead_first(scheme.fitted_shape)
-        sides = [scheme.fitted_shape[n] for n in order]
+        sides = scheme.fitted_shape
         samples = Samples(
             [xp.empty((count, *sides)) for _ in self.sources],
             [[xp.empty((count, p[0].shape[1], side)) for side in sides] for p in self.pilots],
         )
         step = count + scheme.block
-        if isinstance(self.source, DenseSource) and scheme.method in RANDOM_METHODS:
+        if self.source.in_memory and scheme.method in RANDOM_METHODS:
             fitting = batch_size(xp, 32 * scheme.scratch_entries, 8 * CACHE_BYTES)
             step = scheme.block * max(1, fitting // scheme.block)
         for edge in range(batch.start - batch.start % scheme.block, batch.stop, step):
@@ -97,11 +96,10 @@ class Sampler:
             found = scheme.apply(self.sources, start, stop)
             items = slice(start - batch.start, stop - batch.start)
             for stack, tensors in zip(samples.stacks, found.stacks, strict=True):
-                stack[items] = tensors.transpose(0, *(n + 1 for n in order))
+                stack[items] = tensors
             for starts, pilot in zip(samples.pilots, self.pilots, strict=True):
-                loadings = scheme.compressed_loadings(pilot, found)
-                for rows, n in zip(starts, order, strict=True):
-                    rows[items] = loadings[n]
+                for rows, new in zip(starts, scheme.compressed_loadings(pilot, found), strict=True):
+                    rows[items] = new
         return samples
 
     def settings(self, scheme: Scheme) -> Scoring:
@@ -115,11 +113,12 @@ def filled(source: Source, pilot: Sequence[Array]) -> list[Source]:
     from the least-squares core over the observed entries leaves that core the best. So with the
     two, a mere rotation changes nothing.
     """
-    if not isinstance(source, DenseSource) or source.complete:
+    if source.complete:
         return [source]
     found = consistency.diagnose(source, pilot, "rank")
     free = contract(found.core, [transpose(rows) for rows in found.loadings])
-    return [source.filled(reconstruct(pilot)[0]), source.filled(free[0])]
+    whole = source.whole()
+    return [whole.filled(reconstruct(pilot)[0]), whole.filled(free[0])]
 
 
 def quick_scores(
@@ -142,13 +141,13 @@ class Scoring(NamedTuple):
 def score(samples: Samples, how: Scoring) -> np.ndarray:
     """Fit and score every sample at every rank."""
     scheme, fitted, scored = how.scheme, samples.stacks[0], samples.stacks[-1]
-    stack, order = DenseStack.of(fitted), lead_first(scheme.fitted_shape)
+    stack = DenseStack.of(fitted)
     outcome = namespace(fitted).empty((3, len(samples.pilots), len(fitted)))
     for index, pilot in enumerate(samples.pilots):
         fits = from_pilot(stack, pilot, scheme.seed, how.effort)
         # A mode that compression shortened keeps the plain target, however short it already was.
         short = consistency.short_modes(scheme.original, pilot[0].shape[1])
-        projected = [short[n] and scheme.shape[n] == scheme.original[n] for n in order]
+        projected = [flag and scheme.shape[n] == scheme.original[n] for n, flag in enumerate(short)]
         outcome[0, index] = consistency.scores(scored, fits.loadings, projected, how.denominator)
         outcome[1, index] = fits.converged
         outcome[2, index] = components.degenerate(fits.loadings)

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..backend.resources import batch_size, cores
 from ..backend.workers import parallel_map
-from ..data import DenseSource
 from . import cluster
 from .compression import RANDOM_METHODS, Scheme
 from .sampling import Batch, Sampler
@@ -26,7 +25,7 @@ def outcomes(
 ) -> Generator[tuple[Batch, np.ndarray]]:
     """Compute the samples that ``missing`` flags, and yield each batch with its outcome."""
     source = sampler.source
-    threads = cores() if source.xp is np and isinstance(source, DenseSource) else 1
+    threads = cores() if source.xp is np and source.in_memory else 1
     workers = sum(client.nthreads().values()) if client else threads
     batches = [
         batch
@@ -56,7 +55,7 @@ def _batches(
     source, each = sampler.source, sampler.bytes_each(scheme)
     size = max(1, source.memory // (4 * each * workers))
     if scheme.method in RANDOM_METHODS:
-        if isinstance(source, DenseSource):
+        if source.in_memory:
             size = min(size, batch_size(source.xp, each))
         if workers > 1:
             size = min(size, max(_LEAST_BATCH, len(missing) // -(-2 * workers // schemes)))
