@@ -157,8 +157,10 @@ def test_too_many_samples_or_components_are_refused():
             scores(unread, ranks)
     with pytest.raises(gc.TooLargeError, match="lower rank"):
         scores(np.broadcast_to(np.inf, (6,) * 8), 100)
-    with pytest.raises(gc.InputError, match="at most 1,000,000"):
+    with pytest.raises(gc.InputError, match="at most 10,000,000"):
         scores(samples=10**9)
+    with pytest.raises(gc.TooLargeError, match="fewer samples"):
+        scores(samples=10**7, memory="100MB")
     with pytest.raises(gc.TooLargeError, match="fewer samples"):
         gc.compress(X, 0.5, samples=10**9)
 

@@ -23,7 +23,7 @@ from .design import Design
 from .result import Study
 from .run import run
 
-MOST_SAMPLES = 1_000_000
+MOST_SAMPLES = 10_000_000
 
 
 @on_input_device
@@ -58,7 +58,7 @@ def study(
     methods
         Any of ``"gaussian"``, ``"orthonormal"``, ``"tucker"`` and ``"randomized"``.
     samples
-        Compressions in each cell, up to a million. The two Tucker methods take at most 10.
+        Compressions in each cell, up to ten million. The two Tucker methods take at most 10.
     denominator
         ``"rank"`` for the published score, or ``"core"`` for that of the N-way toolbox.
     rng

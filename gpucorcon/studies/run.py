@@ -44,6 +44,8 @@ def run(
         source.require(
             needed, f"one compression to {shape_text(scheme.shape)}", "use smaller ratios"
         )
+    fits = len(design.ranks) * sum(map(design.count, schemes))
+    source.require(34 * fits, f"keeping the scores of {fits:,} fits", "use fewer samples")
     scores = _Scores(design, checkpoint, progress)
     if checkpoint:
         checkpoint.claim(source, design.settings() | {"samples": design.samples})
