@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from references import planted, with_gaps
+from scipy.sparse import coo_array
 
 import gpucorcon as gc
 
@@ -61,6 +62,15 @@ def test_unusable_tensors(call, x, message):
         (lambda: gc.parafac(X, 2, backend="gpu"), "'cupy'"),
         (lambda: gc.parafac(X, 2, rng=-1), "rng"),
         (lambda: gc.parafac(X, 2, memory="lots"), "2GB"),
+        (lambda: gc.parafac(np.ones((30, 30, 30)), 700), "limit is 250"),
+        (lambda: gc.parafac(X, 2, starts=10**9), "limit is 10,000"),
+        (lambda: gc.batched.parafac([X], 2, starts=10**9), "limit is 10,000"),
+        (lambda: gc.select_rank(np.ones((2,) * 20)), "limit is 16"),
+        (lambda: gc.corcondia(np.ones((1,) * 27), (None, [np.ones((1, 2))] * 27)), "limit is 16"),
+        (lambda: gc.parafac(X, 2, fixed=[1]), "needs a model as init"),
+        (lambda: gc.parafac(X, 2, init=(None, FACTORS), fixed=[0, 1, 2]), "one mode free"),
+        (lambda: gc.parafac(X, 3, init=(None, FACTORS)), "init has 2 components"),
+        (lambda: gc.parafac(X[1:], 2, init=(None, FACTORS)), "this tensor needs"),
         (lambda: gc.tucker(np.ones((40, 40, 3)), (5, 5, 6)), "mode 2 has only 3"),
         (lambda: gc.hosvd(X, (2, 2)), "each of the 3 modes"),
         (lambda: gc.hosvd(with_gaps(X, 0.1)), "missing values"),
@@ -99,3 +109,12 @@ def test_the_callers_array_is_never_written(call, gaps):
 def test_missing_slices_do_not_hide_that_one_sample_is_left():
     with refused("not unique"):
         gc.select_rank(np.concatenate([X[:1], X[1:] * np.nan]))
+
+
+def test_sizes_past_a_limit_are_refused_before_any_work():
+    with pytest.raises(gc.TooLargeError, match=r"9\^12 entries.*lower rank"):
+        gc.corcondia(np.ones((1,) * 12), (None, [np.ones((1, 9))] * 12))
+    x = coo_array(([1.0, 2.0], ([0, 10**12], [0, 1], [1, 0])))
+    for call in ("parafac", "select_rank", "study"):
+        with pytest.raises(gc.TooLargeError, match="without holes"):
+            CALLS[call](x)

@@ -13,13 +13,13 @@ from typing import Protocol
 
 import numpy as np
 
-from ..backend.arrays import Array, inner, move, namespace, slowest_first, transpose
+from ..backend.arrays import Array, inner, move, namespace, slowest_first, to_host, transpose
 from ..backend.contraction import matmul
 from .products import contract_components, khatri_rao
 
 Equations = tuple[Array, Array | None]
 """One mode's normal equations: right-hand sides (batch, rank, length) and, where entries are
-missing, a Gram matrix for each index (batch, length, rank, rank)."""
+missing, a Gram matrix for each index (batch, rank, rank, length)."""
 
 
 class Stack(Protocol):
@@ -63,13 +63,15 @@ def lead_first(shape: Sequence[int], fixed: Sequence[bool] = ()) -> list[int]:
 class DenseStack:
     """Tensors in memory, unfolded along the lead. Missing entries are 0 here and in ``observed``.
 
-    ``observed`` has a single row if all slices of the lead share their gaps, as with scatter.
+    Where slices of the lead share a few patterns of gaps, as with scatter, ``observed`` has a row
+    for each pattern, and ``members`` (patterns, slices) is 1 where a slice has that pattern.
     """
 
     unfolded: Array
     shape: tuple[int, ...]
     squared_norms: Array
     observed: Array | None = None
+    members: Array | None = None
     order: tuple[int, ...] = ()
 
     @classmethod
@@ -86,11 +88,10 @@ class DenseStack:
         if len(flat) > 1 or not flat[0].flags.f_contiguous:
             flat = namespace(flat).ascontiguousarray(flat)
         entries = flat if flat.flags.c_contiguous else transpose(flat)
-        if observed is not None:
-            observed = observed.transpose(axes).reshape(size)
-            same = bool((observed == observed[:, :1]).all())
-            observed = (observed[:, :1] if same else observed).astype(flat.dtype)
-        return cls(flat, tensors.shape[1:], inner(entries, entries), observed, order)
+        gaps = (
+            (None, None) if observed is None else _patterns(observed.transpose(axes).reshape(size))
+        )
+        return cls(flat, tensors.shape[1:], inner(entries, entries), *gaps, order)
 
     @property
     def complete(self) -> bool:
@@ -102,16 +103,17 @@ class DenseStack:
         if self.observed is None:
             return sides, None
         pairs = khatri_rao([_pairs(rows) for rows in rest])
-        return sides, _symmetric(matmul(pairs, transpose(self.observed)), sides.shape[1])
+        packed = matmul(pairs, transpose(self.observed))
+        if self.members is not None and self.members.shape[1] > 1:
+            packed = matmul(packed, self.members)
+        return sides, _symmetric(packed, sides.shape[1])
 
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        partial = matmul(lead, self.unfolded)
-        if self.observed is None:
-            weights = None
-        elif self.observed.shape[1] == 1:
-            weights = _pairs(lead).sum(axis=-1, keepdims=True) * self.observed
-        else:
-            weights = matmul(_pairs(lead), self.observed)
+        partial, weights = matmul(lead, self.unfolded), None
+        if self.observed is not None:
+            pairs = _pairs(lead)
+            pairs = pairs if self.members is None else matmul(pairs, transpose(self.members))
+            weights = pairs * self.observed if pairs.shape[2] == 1 else matmul(pairs, self.observed)
 
         def equations(rest: Sequence[Array], mode: int) -> Equations:
             sides = contract_components(partial, rest, mode)
@@ -139,6 +141,17 @@ class DenseStack:
         )
 
 
+def _patterns(observed: Array) -> tuple[Array, Array | None]:
+    """The fields ``observed`` and ``members`` of a :class:`DenseStack`."""
+    xp, seen = namespace(observed), dict[bytes, int]()
+    slices = np.packbits(to_host(observed), axis=-1).swapaxes(0, 1)
+    kinds = np.array([seen.setdefault(bits.tobytes(), len(seen)) for bits in slices])
+    if len(seen) > max(1, min(observed.shape[1:]) // 4):
+        return observed.astype(float), None
+    firsts, members = np.unique(kinds, return_index=True)[1], np.eye(len(seen))[None, :, kinds]
+    return observed.take(move(firsts, xp), axis=1).astype(float), move(members, xp)
+
+
 def _pairs(rows: Array) -> Array:
     """The product of each pair of rows: the upper triangle of the Gram matrices to be."""
     first, second, _ = _triangle(namespace(rows), rows.__dlpack_device__(), rows.shape[1])
@@ -146,9 +159,8 @@ def _pairs(rows: Array) -> Array:
 
 
 def _symmetric(packed: Array, rank: int) -> Array:
-    """Unpack (batch, pairs, length) to (batch, length, rank, rank)."""
-    pair = _triangle(namespace(packed), packed.__dlpack_device__(), rank)[2]
-    return transpose(packed).take(pair, axis=2)
+    """Unpack (batch, pairs, length) to (batch, rank, rank, length)."""
+    return packed.take(_triangle(namespace(packed), packed.__dlpack_device__(), rank)[2], axis=1)
 
 
 @functools.cache

@@ -48,8 +48,8 @@ def parafac(
     rank
         The number of components.
     starts
-        The starts in one round. There are up to five rounds, until most of one round's worth of
-        starts have found the best fit.
+        The starts in one round. There are up to ten rounds, until more than half that number
+        have found the best fit.
     nonnegative
         ``True`` to keep all loadings non-negative, or the modes to constrain.
     init

@@ -36,9 +36,9 @@ class Plan:
     """A fit has converged when a step gains less than this share of the loss."""
     max_iter: int = 2000
 
-    rounds: int = 5
+    rounds: int = 10
     """The most rounds of starts."""
-    quorum: float = 0.8
+    quorum: float = 0.6
     """Rounds go on until the best fit has been found this many times ``starts``. A poor minimum
     often draws half of all starts, so finding it twice proves little."""
     same_components: float = 0.95
@@ -48,9 +48,10 @@ class Plan:
 
     spare_directions: int = 4
     """The proxy is at least this much wider than the rank."""
-    free_proxy: int = 4096
-    """Up to this many entries a step costs only the interpreter's time. So a proxy may as well be
-    this large, and a tensor this small needs none."""
+    small_proxy: int = 4096
+    """Up to this many entries a step costs only the interpreter's time, so a proxy has them."""
+    small_tensor: int = 2**14
+    """Entries up to which finding a proxy costs more than it saves."""
     largest_proxy: int = 2**22
     proxy_steps: int = 150
     """For each four components."""
@@ -61,13 +62,15 @@ class Plan:
     trial_tol: float = 1e-4
 
     finalists: int = 3
-    """How many different fits go on from the trial to the tensor."""
+    """How many different fits go on to the tensor, for each round that was needed."""
+    most_finalists: int = 16
     finalist_margin: float = 0.5
     """A finalist's loss is at most this share above the best."""
-    final_steps: int = 80
-    """Steps for all finalists, after which only the leader goes on."""
+    stage_steps: int = 160
+    """Steps that the finalists share, after which the better half go on."""
 
     rough_steps: int = 8
+    """Steps on the tensor for a rough fit."""
     large: int = 2**22
     """Stored entries above which a rough fit takes no step on the tensor."""
     device_entries: int = 2**20
@@ -91,18 +94,15 @@ class Plan:
         width = max(8, 28 - 4 * modes)
         while width < least:
             width = math.ceil(width * 8 ** (1 / modes))
-        kept = min(width, max(least, round(self.free_proxy ** (1 / modes))))
+        kept = min(width, max(least, round(self.small_proxy ** (1 / modes))))
         core, size = (math.prod(min(n, w) for n in source.shape) for w in (width, math.inf))
-        if size <= self.free_proxy or core > self.largest_proxy:
+        if size <= self.small_tensor or core > self.largest_proxy:
             kept = 0
         rough = 0 if kept and source.entries > self.large else min(self.rough_steps, self.max_iter)
         if problem.plain:
             where: Literal["proxy", "approximation", "tensor"] = "proxy" if kept else "tensor"
-            steps, tol = self.steps_on_proxy(rank), self.proxy_tol
+            steps, tol = self.proxy_steps * max(1, rank // 4), self.proxy_tol
         else:
             where = "approximation" if kept and source.complete else "tensor"
-            steps, tol = min(self.trial_steps, self.max_iter), self.trial_tol
-        return Route(width, kept, where, steps, max(tol, self.tol), rough)
-
-    def steps_on_proxy(self, rank: int) -> int:
-        return min(self.max_iter, self.proxy_steps * max(1, rank // 4))
+            steps, tol = self.trial_steps, self.trial_tol
+        return Route(width, kept, where, min(steps, self.max_iter), max(tol, self.tol), rough)

@@ -8,6 +8,7 @@ converges there.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -74,13 +75,13 @@ class Search:
     def fit(self, rank: int) -> Fit:
         """The best fit, converged."""
         if rank not in self._final:
-            plan = self.plan
-            tried = run_rounds(np, lambda _, turn: self._trial(rank, turn), 1, plan).fits
-            ranked = self._ranked(tried)
-            limit = ranked.loss.min() + plan.finalist_margin * abs(ranked.loss.min())
-            leaders = distinct(ranked, plan.same_components, plan.finalists)
-            finalists = [leaders[0], *(i for i in leaders[1:] if ranked.loss[i] <= limit)]
-            best = self._converge(tried.take(np.array(finalists)).loadings)
+            tried = run_rounds(np, lambda _, turn: self._trial(rank, turn), 1, self.plan).fits
+            rounds = len(tried.loss) // self.plan.starts
+            best = self._converge(
+                self._best_few(
+                    tried, min(rounds * self.plan.finalists, self.plan.most_finalists)
+                ).loadings
+            )
             self._final[rank] = self._result(best, tried)
         return self._final[rank]
 
@@ -88,7 +89,7 @@ class Search:
         """A cheap fit from one round of starts, good enough to compare ranks by."""
         if rank not in self._rough:
             tried, route = self._trial(rank, 0), self.plan.route(self.problem, rank)
-            best = self._leader(tried)
+            best = self._best_few(tried, 1)
             if route.rough_steps:
                 best = self._descend(self.source, best.loadings, self.plan.tol, route.rough_steps)
             fit = self._result(best, tried)
@@ -139,15 +140,14 @@ class Search:
 
     def _on_proxy(self, rank: int, count: int, turn: int) -> Fits:
         """Unconstrained fits to the proxy, as models of the whole tensor."""
-        plan = self.plan
-        small = self.subspace(rank).truncated(plan.route(self.problem, rank).proxy_width)
+        route = self.plan.route(self.problem, rank)
+        small = self.subspace(rank).truncated(route.proxy_width)
         proxy = DenseSource(np.ascontiguousarray(small.core[0]), self.source.memory)
         starts = random_starts(np, proxy.shape, rank, count, self.seed, turn)
         if not turn:
             for rows in starts:  # the very first start is near the leading singular vectors
                 rows[0] = 0.1 * rows[0] + np.eye(*rows.shape[1:])
-        limits = max(plan.tol, plan.proxy_tol), plan.steps_on_proxy(rank)
-        fits = self._descend(proxy, starts, *limits, constrained=False)
+        fits = self._descend(proxy, starts, route.trial_tol, route.trial_steps, constrained=False)
         outside = self._filled.squared_norm - proxy.squared_norm
         return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
 
@@ -164,14 +164,16 @@ class Search:
         return starts
 
     def _converge(self, starts: Sequence[np.ndarray]) -> Fits:
-        """Race the starts on the tensor, and give the leader all the steps that are left."""
-        plan = self.plan
-        first = min(plan.final_steps, plan.max_iter) if len(starts[0]) > 1 else plan.max_iter
-        best = self._leader(self._descend(self.source, starts, plan.tol, first))
-        if best.converged[0] or first == plan.max_iter:
-            return best
-        more = self._descend(self.source, best.loadings, plan.tol, plan.max_iter - first)
-        return more._replace(iterations=more.iterations + best.iterations)
+        """Successive halving on the tensor. The last fit gets all the steps that are left."""
+        plan, done = self.plan, 0
+        while True:
+            count, left = len(starts[0]), plan.max_iter - done
+            steps = left if count == 1 else min(left, math.ceil(plan.stage_steps / count))
+            fits = self._descend(self.source, starts, plan.tol, steps)
+            going = self._best_few(fits._replace(iterations=fits.iterations + done), -(-count // 2))
+            if steps == left or going.converged.all():
+                return going.take(np.arange(1))
+            starts, done = going.loadings, done + int(fits.iterations.max())
 
     def _descend(
         self,
@@ -193,14 +195,13 @@ class Search:
 
         return Fits.join(in_batches(some, len(starts[0]), max(1, source.memory // 2 // each)))
 
-    def _leader(self, fits: Fits) -> Fits:
-        return fits.take(self._ranked(fits).loss.argmin()[None])
-
-    def _ranked(self, fits: Fits) -> Fits:
-        """With a handicap on each loss that owes something to a runaway component."""
-        return fits._replace(
-            loss=fits.loss * (1 + self.plan.runaway_handicap * self._runaway(fits))
-        )
+    def _best_few(self, fits: Fits, most: int) -> Fits:
+        """The best fits that differ from each other and could still win, best first."""
+        plan = self.plan
+        loss = fits.loss * (1 + plan.runaway_handicap * self._runaway(fits))
+        first, *others = distinct(fits._replace(loss=loss), plan.same_components, most)
+        limit = loss[first] + plan.finalist_margin * abs(loss[first])
+        return fits.take(np.array([first, *(index for index in others if loss[index] <= limit)]))
 
     def _runaway(self, fits: Fits) -> np.ndarray:
         """Whether a component lies almost wholly in the gaps, where it can grow at no cost."""

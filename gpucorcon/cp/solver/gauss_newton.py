@@ -20,7 +20,8 @@ from typing import NamedTuple
 from ...algebra.products import hadamard
 from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, inverse, solve
-from .point import RIDGE, Point, Task
+from .point import Point, Task
+from .rows import RIDGE
 
 FIRST_DAMPING = 1e-3
 LEAST_DAMPING = 1e-13

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ...algebra.products import hadamard, lengths, without
 from ...backend.arrays import Array, dot, namespace, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, solve
-from .point import Point, Task, solve_mode
+from .point import Point, Task
+from .rows import solve_mode
 
 HISTORY = 8
 
