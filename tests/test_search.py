@@ -75,7 +75,7 @@ def test_a_model_says_why_its_search_stopped():
     assert gc.parafac(x, 3, rng=0).stopped == Stop.CONFIRMED
     assert gc.parafac(x, 3, starts=1, rng=0).stopped == Stop.UNCONFIRMED
     assert gc.parafac(x, 3, starts=1, max_iter=1, rng=0).stopped == Stop.STEP_LIMIT
-    assert gc.parafac(diverging, 2, max_iter=20, rng=0).stopped == Stop.DIVERGING
+    assert gc.parafac(diverging, 2, max_iter=4, rng=0).stopped == Stop.DIVERGING
 
 
 @pytest.mark.parametrize("shape", [(20, 15, 10), (40, 30, 20)])

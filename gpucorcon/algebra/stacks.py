@@ -88,10 +88,10 @@ class DenseStack:
         if len(flat) > 1 or not flat[0].flags.f_contiguous:
             flat = namespace(flat).ascontiguousarray(flat)
         entries = flat if flat.flags.c_contiguous else transpose(flat)
-        gaps = (
-            (None, None) if observed is None else _patterns(observed.transpose(axes).reshape(size))
-        )
-        return cls(flat, tensors.shape[1:], inner(entries, entries), *gaps, order)
+        members = None
+        if observed is not None:
+            observed, members = _patterns(observed.transpose(axes).reshape(size))
+        return cls(flat, tensors.shape[1:], inner(entries, entries), observed, members, order)
 
     @property
     def complete(self) -> bool:
