@@ -26,31 +26,40 @@ from gpucorcon.files.text import (
 )
 
 ENDS = 2000  # lines at each end of a long file, from which its layout is told
+_CHUNK_CELLS = 1 << 20  # parsed at a time
+# How pandas parses a column: as measured values, as numbers that recur, as labels among which
+# there is a word (it would convert labels that are all numbers), or as any text.
+_VALUES, _NUMBERS, _WORDS, _TEXT = "values", "numbers", "category", "object"
 
 
 class Column:
-    """A named column, of numbers or of text. Text is held as a pandas ``Categorical``."""
+    """A named column: its cells, text or numbers, and which of them each row holds.
 
-    def __init__(self, name: str, cells: Any) -> None:
-        self.name, self.cells = name, cells
-        self.is_text = not isinstance(cells, np.ndarray)
+    Without `picks`, there is a cell for each row. Otherwise each cell must be picked, and the
+    first picks must come in order.
+    """
+
+    def __init__(self, name: str, cells: np.ndarray, picks: np.ndarray | None = None) -> None:
+        self.name, self.cells, self.picks = name, cells, picks
+        self.is_text = cells.dtype == object
 
     @classmethod
-    def of_text(cls, name: str, levels: Any, codes: np.ndarray) -> Column:
-        """Text given as labels, which may repeat, and which of them each row holds."""
-        import pandas as pd
+    def of_text(cls, name: str, cells: Sequence[str]) -> Column:
+        return cls(name, np.array(cells, dtype=object))
 
-        merged, distinct = pd.factorize(np.array(levels, dtype=object))
-        index = pd.Index(distinct, dtype=object)
-        return cls(name, pd.Categorical.from_codes(merged.astype(np.int32)[codes], index))
+    def __len__(self) -> int:
+        return len(self.cells if self.picks is None else self.picks)
+
+    def by_row(self, of_cells: np.ndarray) -> np.ndarray:
+        """Spread one value for each cell over the rows."""
+        return of_cells if self.picks is None else of_cells[self.picks]
 
     @functools.cached_property
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:
         import pandas as pd
 
         codes, levels = pd.factorize(self.cells, use_na_sentinel=False)
-        small = codes.astype(np.min_scalar_type(len(levels)))
-        return small, np.asarray(levels, dtype=object if self.is_text else None)
+        return self.by_row(codes.astype(np.min_scalar_type(len(levels)))), levels
 
     @property
     def codes(self) -> np.ndarray:
@@ -88,7 +97,7 @@ class Table:
     def numbers(self, column: Column) -> np.ndarray:
         """The number in each row. Missing values are NaN."""
         if not column.is_text:
-            return column.cells
+            return column.by_row(column.cells)
         return self.sheet.numbers(column.levels.tolist(), self.first_lines(column))[column.codes]
 
 
@@ -103,16 +112,16 @@ def from_frame(frame: Any) -> Table:
         if series.dtype.kind in "biuf":
             columns.append(Column(str(name), series.to_numpy(float, na_value=np.nan)))
         else:
-            codes, levels = series.factorize()
-            texts = levels.astype(str).tolist()
-            columns.append(Column.of_text(str(name), [*texts, ""], codes))  # a gap's code is -1
+            picks, levels = series.factorize(use_na_sentinel=False)
+            texts = np.where(levels.isna(), "", levels.astype(str).to_numpy(object))
+            columns.append(Column(str(name), texts, picks))
     return Table(columns, range(1, len(frame) + 1), Sheet([], [], "."))
 
 
 def from_sheet(sheet: Sheet) -> Table:
     header, rows, lines, width = _body(sheet)
     cells = itertools.islice(zip(*rows, strict=False), width)
-    columns = [Column.of_text("", column, np.arange(len(rows))) for column in cells]
+    columns = [Column.of_text("", column) for column in cells]
     return _named(columns, header, lines, sheet)
 
 
@@ -122,95 +131,133 @@ def from_file(path: Path, head: list[str], decimal: str | None, encoding: str | 
     What pandas cannot vouch for is read row by row, which names the line of any fault.
     """
     sheet = Sheet.parse(head, decimal)
-    count, tail = 0, deque[str](maxlen=ENDS)
+    count, blocks, quoted = 0, deque[str](maxlen=2), False
     with opened(path, encoding) as file:
-        while lines := file.readlines(1 << 20):
-            count += len(lines)
-            tail.extend(lines[-ENDS:])
-    rest = list(tail)[max(0, len(head) + len(tail) - count) :]
-    sheet.extend(rest, count - len(rest))
-    return _parsed(path, sheet, encoding) or from_sheet(Sheet.read(path, decimal, encoding))
+        while block := file.read(1 << 20):
+            count += block.count("\n")
+            blocks.append(block)
+            quoted = quoted or '"' in block
+    tail = "".join(blocks).split("\n")[1:]  # the first of them may be part of a line
+    tail = tail[max(0, len(tail) - ENDS, len(head) + len(tail) - count - 1) :]
+    sheet.extend(tail, count + 1 - len(tail))
+
+    header, rows, lines, width = _body(sheet)
+    span = range(lines[0], lines[-1] + 1)
+    kinds = [_kind(sheet, [row[place] for row in rows], lines) for place in range(width)]
+    # With more cells in its first row than it has names, pandas would make some an index.
+    for attempt in [kinds, [_TEXT] * width] if len(rows[0]) == width else []:
+        try:
+            columns = _parse(path, encoding, sheet, span, attempt, quoted)
+        except ValueError:
+            continue
+        skipped = _equal_to(columns, ("",) * width) | _equal_to(columns, header)
+        # pandas pads a short row with missing values, so rows that end in one are counted.
+        doubtful = _equal_to(columns[-1:], ("",)) & ~skipped
+        if doubtful.any() and _has_short_rows(path, encoding, sheet, span, doubtful, width, quoted):
+            break
+        if not skipped.any():
+            return _named(columns, header, span, sheet)
+        columns = [Column("", column.by_row(column.cells)[~skipped]) for column in columns]
+        return _named(columns, header, span.start + np.flatnonzero(~skipped), sheet)
+    return from_sheet(Sheet.read(path, decimal, encoding))
 
 
-def _parsed(path: Path, sheet: Sheet, encoding: str | None) -> Table | None:
+def _equal_to(columns: list[Column], row: Row) -> np.ndarray:
+    """Which rows hold just these cells."""
+    equal = np.full(len(columns[0]), len(row) == len(columns))
+    for column, cell in zip(columns[::-1], row[::-1], strict=False):
+        if equal.any():
+            cells = column.cells
+            equal &= column.by_row(
+                cells == cell if column.is_text else np.isnan(cells) & (not cell)
+            )
+    return equal
+
+
+def _kind(sheet: Sheet, cells: list[str], lines: list[int]) -> str:
+    """The quickest way to parse a column with these cells that keeps what it says."""
+    distinct = set(cells)
+    if any(not is_number(cell) and not is_missing(cell) for cell in distinct):
+        return _WORDS
+    try:
+        sheet.numbers(cells, lines)
+    except InputError:
+        return _TEXT
+    # Unless these rows settle the decimal mark, other rows must.
+    if not any(cells) or not (sheet.decimal or sheet.separator == ","):
+        return _TEXT
+    return _VALUES if 2 * len(distinct) > len(cells) else _NUMBERS
+
+
+def _parse(
+    path: Path, encoding: str | None, sheet: Sheet, span: range, kinds: list[str], quoted: bool
+) -> list[Column]:
+    """The columns in a span of lines. Raises a ValueError where pandas may have gone wrong."""
     import pandas as pd
 
-    header, rows, ends, width = _body(sheet)
-    measured = _measured(sheet, rows, ends, width)
-    span = range(ends[0], ends[-1] + 1)
-    if len(rows[0]) > width:  # pandas would take the first cells for an index
-        return None
     # From 3.1 on, pandas always rounds correctly, and warns of this option.
     exact = {"float_precision": "round_trip"} if version(pd) < (3, 1) else {}
-    try:
-        with opened(path, encoding) as file:
-            deque(itertools.islice(file, span.start - 1), maxlen=0)
-            frame = pd.read_csv(
-                file,
-                sep=r"\s+" if sheet.separator == " " else sheet.separator,
-                names=range(width),
-                nrows=len(span),
-                dtype={n: float if n in measured else object for n in range(width)},
-                na_values=dict.fromkeys(measured, SPELLINGS),
-                keep_default_na=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                decimal=sheet.decimal or ".",
-                **exact,
-            )
-    except ValueError:
-        return None
-    columns, blank = [], np.ones(len(frame), dtype=bool)
-    for place in range(width):
-        cells = frame.pop(place)
-        if place in measured:
-            column = Column("", cells.to_numpy())
-            empty = np.isnan(column.cells)
-            if np.isinf(column.cells).any():
-                return None
-        else:
-            codes, found = pd.factorize(cells.to_numpy())
-            levels = [level.strip() for level in found]
-            if any("\n" in level for level in levels):
-                return None
-            column = Column.of_text("", [*levels, ""], codes)
-            empty = np.asarray(column.cells == "")
-        columns.append(column)
-        blank &= empty
-    # pandas pads a short row with missing values, so a row that ends in one has its cells counted.
-    if len(blank) != len(span) or (
-        (empty & ~blank).any()
-        and _has_short_rows(path, encoding, sheet, span, empty & ~blank, width)
-    ):
-        return None
-    if not blank.any():
-        return _named(columns, header, span, sheet)
-    columns = [Column("", column.cells[~blank]) for column in columns]
-    return _named(columns, header, span.start + np.flatnonzero(~blank), sheet)
+    arrays = [np.empty(len(span), float if kind == _VALUES else np.int32) for kind in kinds]
+    labels: list[list[np.ndarray]] = [[] for _ in kinds]
+    numeric = [place for place, kind in enumerate(kinds) if kind in (_VALUES, _NUMBERS)]
+    done = 0
+    with opened(path, encoding) as file:
+        deque(itertools.islice(file, span.start - 1), maxlen=0)
+        for chunk in pd.read_csv(
+            file,
+            sep=r"\s+" if sheet.separator == " " else sheet.separator,
+            names=range(len(kinds)),
+            nrows=len(span),
+            chunksize=_CHUNK_CELLS // len(kinds) + 1,
+            dtype=dict(enumerate(kinds)) | dict.fromkeys(numeric, float),
+            na_values=dict.fromkeys(numeric, SPELLINGS),
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=quoted,  # which is slower, and matters only before a quote
+            low_memory=False,
+            decimal=sheet.decimal or ".",
+            **exact,
+        ):
+            for place, kind in enumerate(kinds):
+                if kind == _VALUES:
+                    cells = levels = chunk[place].to_numpy()
+                else:
+                    cells, found = chunk[place].factorize(use_na_sentinel=False)
+                    levels = found.to_numpy(float if place in numeric else object)
+                    cells += sum(map(len, labels[place]))
+                    labels[place].append(levels if place in numeric else _trimmed(levels))
+                if place in numeric and np.isinf(levels).any():
+                    raise ValueError("a cell is infinite")
+                arrays[place][done : done + len(chunk)] = cells
+            done += len(chunk)
+    if done != len(span):
+        raise ValueError("a row takes several lines")
+    return [
+        Column("", np.concatenate(found), array) if found else Column("", array)
+        for array, found in zip(arrays, labels, strict=True)
+    ]
 
 
-def _measured(sheet: Sheet, rows: list[Row], lines: list[int], width: int) -> set[int]:
-    """The columns to parse as numbers. Labels are quicker as text, of which there is little."""
-    found = set()
-    for place in range(width):
-        cells = [row[place] for row in rows]
-        if any(map(is_number, cells)) and (place == width - 1 or 2 * len(set(cells)) > len(cells)):
-            try:
-                sheet.numbers(cells, lines)
-            except InputError:
-                continue
-            # Unless these rows settle the decimal mark, other rows must.
-            if sheet.decimal or sheet.separator == ",":
-                found.add(place)
-    return found
+def _trimmed(labels: np.ndarray) -> np.ndarray:
+    if not all(isinstance(label, str) and "\n" not in label for label in labels):
+        raise ValueError("a label was converted, or takes several lines")
+    return np.array([label.strip() for label in labels], dtype=object)
 
 
 def _has_short_rows(
-    path: Path, encoding: str | None, sheet: Sheet, span: range, chosen: np.ndarray, width: int
+    path: Path,
+    encoding: str | None,
+    sheet: Sheet,
+    span: range,
+    chosen: np.ndarray,
+    width: int,
+    quoted: bool,
 ) -> bool:
     with opened(path, encoding) as file:
         lines = itertools.compress(itertools.islice(file, span.start - 1, None), chosen.tobytes())
-        return any(len(row) < width for _, row in split(lines, sheet.separator))
+        if quoted or sheet.separator == " ":
+            return any(len(row) < width for _, row in split(lines, sheet.separator))
+        return min(map(str.count, lines, itertools.repeat(sheet.separator))) < width - 1
 
 
 def _named(columns: list[Column], header: Row, lines: Any, sheet: Sheet) -> Table:

@@ -149,7 +149,7 @@ def _guess_value(columns: list[Column], modes: list[Column]) -> Column:
 def _is_grid(columns: list[Column]) -> bool:
     """Whether these columns tell the rows apart, and the rows fill half of their combinations."""
     size = math.prod(column.size for column in columns)
-    return size <= 2 * len(columns[0].cells) and _are_distinct(columns)
+    return size <= 2 * len(columns[0]) and _are_distinct(columns)
 
 
 def _index(table: Table, column: Column, guessed: bool) -> _Mode:
@@ -176,7 +176,7 @@ def _index(table: Table, column: Column, guessed: bool) -> _Mode:
             f"{column.name!r}; correct it, or keep it by naming the modes "
             f"with {option('modes')}"
         )
-    merged = Column.of_text("", cells, np.arange(len(cells)))
+    merged = Column.of_text("", cells)
     return _Mode(column.name, merged.levels.astype(str), merged.codes[column.codes])
 
 
