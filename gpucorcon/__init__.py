@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import batched, datasets
+    from . import batched, datasets, eem
     from .cp.calls import corcondia, parafac
     from .cp.model import CPModel
     from .errors import BackendError, GpucorconError, InputError, TooLargeError
@@ -58,6 +58,7 @@ __all__ = [
     "compress",
     "corcondia",
     "datasets",
+    "eem",
     "fold",
     "hosvd",
     "load",

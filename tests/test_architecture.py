@@ -21,7 +21,7 @@ LAYERS = [
     "cp",
     "studies",
     "ranks",
-    "batched",
+    "batched eem",
     "cli",
     "__main__",
 ]

@@ -153,7 +153,7 @@ def test_exported_loadings_read_back_exactly(selection, tmp_path):
 def test_no_label_becomes_a_formula(selection, tmp_path, separator):
     names = ["=1", "+a", "@a", " =1", "\t=1", "a;=1", 'a;"=1', "a\n=1"]
     axes = (Axis("=x", np.array(names)), Axis("depth", -np.arange(1, 42)), AXES[2])
-    _, samples, depths, _ = replace(selection, axes=axes).export_loadings(tmp_path)
+    _, samples, depths, _ = replace(selection.model, axes=axes).export_loadings(tmp_path)
     with samples.open(newline="") as file:
         cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+@"))]

@@ -44,6 +44,8 @@ def reserve(args: Namespace, paths: Iterable[output.PathLike | None]) -> None:
     taken = {}
     with suppress(InputError):  # `read` reports an input that is wrong or absent
         taken = dict.fromkeys(map(_real, files.inputs(args.file)), "the input")
+    if hasattr(args, "model"):
+        taken[_real(args.model)] = "the model"
     for path in paths:
         if path is None:
             continue
@@ -98,13 +100,18 @@ def show(args: Namespace, text: str, document: dict[str, Any]) -> None:
 
 
 @contextmanager
-def finishing(args: Namespace, text: str, document: dict[str, Any]) -> Iterator[list[Path]]:
-    """Collect the files written, then print the result even if one of them failed."""
+def finishing(
+    args: Namespace, text: str, document: dict[str, Any]
+) -> Iterator[dict[Path, str | bytes | None]]:
+    """Collect the outputs and write them as one set. The result is printed even if that fails."""
+    outputs: dict[Path, str | bytes | None] = {}
     written: list[Path] = []
     try:
-        yield written
+        yield outputs
+        written = output.write_all(outputs, args.force)
     finally:
         show(args, text, document | {"files": written})
     sys.stdout.flush()
-    for path in written:
-        print(f"Wrote {path}", file=sys.stderr)
+    for path, content in outputs.items():
+        verb = "Removed the earlier" if content is None else "Wrote"
+        print(f"{verb} {path.expanduser()}", file=sys.stderr)

@@ -32,6 +32,8 @@ def build() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
     for name, add_options, purpose in (
         ("rank", _rank, "recommend a number of components, with the evidence"),
+        ("fit", _fit, "fit a model of the rank you choose, to look at and to keep"),
+        ("predict", _predict, "score new samples with a saved model"),
         ("study", _study, "measure how well core consistency survives compression"),
         ("tucker", _tucker, "compress an array or an image with a Tucker model"),
         ("info", _json, "show which backend runs here, and why"),
@@ -43,29 +45,17 @@ def build() -> argparse.ArgumentParser:
 
 def _rank(parser: argparse.ArgumentParser) -> None:
     _input(parser, required=True)
+    _preparation(parser)
     add = parser.add_argument_group("selection").add_argument
     add("--max-rank", type=int, metavar="N", help="the highest rank to try (default: 8)")
     add("--starts", type=int, metavar="N", help="starts for each rank (default: 10)")
-    add(
-        "--nonnegative",
-        action="store_const",
-        const=True,
-        help="keep the loadings of every mode non-negative",
-    )
-    add(
-        "--nonnegative-modes",
-        dest="nonnegative",
-        type=values.integers,
-        metavar="MODES",
-        help="the same for some modes, counting from 0, such as 1,2",
-    )
+    _nonnegative(add)
     add(
         "--rule",
         choices=("evidence", "threshold"),
         help="weigh all the evidence (default), or CORCONDIA alone",
     )
     add("--threshold", type=float, metavar="SCORE", help="the CORCONDIA to reach (default: 50)")
-    add("--sample-mode", type=int, metavar="MODE", help="the mode of the samples (default: 0)")
     _denominator(add)
     _running(parser)
     add = _output(parser)
@@ -75,8 +65,35 @@ def _rank(parser: argparse.ArgumentParser) -> None:
     add("--csv", metavar="FILE", help="write the table")
 
 
+def _fit(parser: argparse.ArgumentParser) -> None:
+    _input(parser, required=True)
+    _preparation(parser)
+    add = parser.add_argument_group("model").add_argument
+    add("--rank", type=int, required=True, metavar="N", help="the number of components")
+    add("--starts", type=int, metavar="N", help="starts in each round of the search (default: 10)")
+    _nonnegative(add)
+    _denominator(add)
+    _running(parser)
+    add = _output(parser)
+    add("--save", metavar="FILE", help="write the model, for predict and CPModel.load")
+    add("--report", metavar="FILE", help="write a self-contained HTML report")
+    add("--figures", metavar="FOLDER", help="write the figures as PNG files")
+    add("--sample", metavar="NAME", help="the sample whose residuals to draw (default: the worst)")
+    add("--loadings", metavar="FOLDER", help="write the weights and loadings as CSV files")
+    _scores(add)
+    add("--openfluor", metavar="FILE", help="write the spectra for the OpenFluor database")
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
+    _input(parser, required=True)
+    _exclude(parser.add_argument_group("preparation").add_argument)
+    _scores(_output(parser))
+
+
 def _study(parser: argparse.ArgumentParser) -> None:
     _input(parser, required=False)
+    _preparation(parser)
     add = parser.add_argument_group("study").add_argument
     add("--ranks", type=values.integers, default=(3,), help="such as 2,4 or 1-5 (default: 3)")
     add(
@@ -108,6 +125,7 @@ def _study(parser: argparse.ArgumentParser) -> None:
 
 def _tucker(parser: argparse.ArgumentParser) -> None:
     _input(parser, required=True)
+    _preparation(parser)
     add = parser.add_argument_group("model").add_argument
     add(
         "--ranks",
@@ -148,6 +166,55 @@ def _input(parser: argparse.ArgumentParser, required: bool) -> None:
     )
     add("--header", type=int, metavar="LINE", help="the line that labels a matrix's columns")
     add("--sheet", metavar="NAMES", help="the Excel sheets to read: names, or a pattern")
+
+
+def _preparation(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("preparation, in this order").add_argument
+    add("--sample-mode", type=int, metavar="MODE", help="the mode of the samples (default: 0)")
+    _exclude(add)
+    add("--mask-scatter", action="store_true", help="set scatter in fluorescence data to missing")
+    for name, default in (("Rayleigh", 15), ("Raman", 10)):
+        text = f"nm to mask on each side of {name} scatter, or two for its two orders"
+        add(
+            f"--{name.lower()}",
+            type=values.widths,
+            metavar="NM",
+            help=f"{text} (default: {default})",
+        )
+    add("--beyond", action="store_const", const=True, help="mask all past second-order Rayleigh")
+    add(
+        "--spectral-modes",
+        type=values.integers,
+        metavar="EM,EX",
+        help="the emission and excitation modes, if the data does not tell",
+    )
+    add("--center", type=values.integers, metavar="MODES", help="centre across these modes")
+    add("--scale", type=values.integers, metavar="MODES", help="scale within these modes")
+
+
+def _exclude(add: AddOption) -> None:
+    add("--exclude", action="append", metavar="NAMES", help="samples to leave out, such as a1,b7")
+
+
+def _scores(add: AddOption) -> None:
+    add("--csv", metavar="FILE", help="write each sample's scores")
+    add("--fmax", action="store_true", help="give each component's peak fluorescence, not scores")
+
+
+def _nonnegative(add: AddOption) -> None:
+    add(
+        "--nonnegative",
+        action="store_const",
+        const=True,
+        help="keep the loadings of every mode non-negative",
+    )
+    add(
+        "--nonnegative-modes",
+        dest="nonnegative",
+        type=values.integers,
+        metavar="MODES",
+        help="the same for some modes, counting from 0, such as 1,2",
+    )
 
 
 def _denominator(add: AddOption) -> None:

@@ -9,41 +9,35 @@ from typing import Any
 
 import gpucorcon
 
-from ..present import output
-from ..ranks import loadings
+from ..cp import tables
 from ..ranks import table as evidence
 from ..ranks.result import RankSelection
-from . import common
+from . import common, figures, preparation
 
 _OPTIONS = ("max_rank", "starts", "nonnegative", "rule", "threshold", "denominator", "sample_mode")
 
 
 def run(args: Namespace) -> None:
-    x = common.read(args)
-    kinds = () if args.figures is None else evidence.PLOTS
-    figures = {kind: Path(args.figures, f"{kind}.png") for kind in kinds}
-    tables = [] if args.loadings is None else loadings.paths(args.loadings, x.ndim)
-    common.reserve(args, [args.report, args.csv, *figures.values(), *tables])
+    x = preparation.read(args)
+    folders = figures.paths(args.figures, evidence.PLOTS) + tables.reserved(args.loadings, x.ndim)
+    common.reserve(args, [args.report, args.csv, *folders])
     options = common.given(args, *_OPTIONS)
     with common.running(args) as running, common.progress() as progress:
         selection = gpucorcon.select_rank(x, **options, **running, progress=progress)
 
-    with common.finishing(args, str(selection), _document(selection, x.source)) as written:
+    with common.finishing(args, str(selection), _document(selection, x.source)) as files:
         if args.csv is not None:
-            written.append(output.write(args.csv, evidence.as_csv(selection), args.force))
-        if tables and selection.rank == 0:
-            warnings.warn("there is no model, so no loadings were written", stacklevel=1)
-        elif tables:
-            written += selection.export_loadings(args.loadings, overwrite=args.force)
+            files[Path(args.csv)] = evidence.as_csv(selection)
+        if args.loadings is not None:
+            files |= tables.loadings(selection.model, args.loadings)
+            if selection.model is None:
+                warnings.warn("there is no model, so no loadings were written", stacklevel=1)
         if args.report is not None:
-            selection.report(args.report, overwrite=args.force)
-            written.append(Path(args.report))
-        if figures:
-            from ..present.figures import render
+            from ..ranks import report
 
-            for kind in evidence.plots(selection):
-                picture = render(selection.plot(kind), "png")
-                written.append(output.write(figures[kind], picture, args.force))
+            files[Path(args.report)] = report.page(selection)
+        if args.figures is not None:
+            files |= figures.files(args.figures, evidence.plots(selection), selection.plot)
 
 
 def _document(selection: RankSelection, source: str) -> dict[str, Any]:

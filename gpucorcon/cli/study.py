@@ -9,10 +9,10 @@ from typing import Any
 import gpucorcon
 
 from ..errors import InputError
-from ..present import output
+from ..studies import file
 from ..studies import table as study_table
 from ..studies.result import Study
-from . import common
+from . import common, preparation
 
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 
@@ -23,22 +23,20 @@ def run(args: Namespace) -> None:
     if args.figure is not None and _format(args.figure) not in _FIGURE_FORMATS:
         raise InputError(f"cannot tell the format of {args.figure}; end it in .png, .pdf or .svg")
     common.reserve(args, [args.save, args.csv, args.figure])
-    x = common.read(args)
+    x = preparation.read(args)
     options = common.given(args, "ratios", "methods", "samples", "denominator", "checkpoint")
     with common.running(args) as running, common.progress() as progress:
         study = gpucorcon.study(x, args.ranks, **options, **running, progress=progress)
 
-    with common.finishing(args, str(study), _document(study, x.source)) as written:
+    with common.finishing(args, str(study), _document(study, x.source)) as files:
         if args.save is not None:
-            study.save(args.save, overwrite=args.force)
-            written.append(Path(args.save))
+            files[Path(args.save)] = file.text(study)
         if args.csv is not None:
-            written.append(output.write(args.csv, study_table.as_csv(study), args.force))
+            files[Path(args.csv)] = study_table.as_csv(study)
         if args.figure is not None:
             from ..present.figures import render
 
-            picture = render(study.plot(args.figure_rank), _format(args.figure))
-            written.append(output.write(args.figure, picture, args.force))
+            files[Path(args.figure)] = render(study.plot(args.figure_rank), _format(args.figure))
 
 
 def _format(path: str) -> str:

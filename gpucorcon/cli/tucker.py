@@ -20,7 +20,7 @@ from ..options import tucker_ranks
 from ..present import output
 from ..present.text import number, table
 from ..tuckers.model import TuckerModel
-from . import common
+from . import common, preparation
 
 Ranks = tuple[int, ...]
 
@@ -28,11 +28,17 @@ Ranks = tuple[int, ...]
 def run(args: Namespace) -> None:
     if args.hosvd and (extra := common.given(args, "memory", "scheduler")):
         raise InputError(f"--{next(iter(extra))} does not apply to --hosvd; leave one of them out")
-    x = common.read(args)
-    picture = args.file is not None and is_image(args.file) and _is_picture(x)
+    x = preparation.read(args)
+    picture = (
+        args.file is not None
+        and is_image(args.file)
+        and _is_picture(x)
+        and not (args.center or args.scale)
+    )
     wanted = list(dict.fromkeys(_ranks(ranks, x.shape, picture) for ranks in args.ranks))
     paths = [] if args.out is None else [Path(args.out, n) for n in _names(wanted, x, picture)]
-    common.reserve(args, paths)
+    stale = [] if args.out is None else [p for p in _pictures(args.out, wanted) if p not in paths]
+    common.reserve(args, paths + stale)
     models = []
     with common.running(args) as running, common.progress() as progress:
         for ranks in wanted:
@@ -46,10 +52,18 @@ def run(args: Namespace) -> None:
     text = f"Tucker models of a {shape_text(x.shape)} tensor, by {method}\n\n"
     text += table([_line(model) for model in models])
     document = {"source": x.source, "shape": x.shape, "method": method.lower()}
-    with common.finishing(args, text, document | {"models": list(map(_row, models))}) as written:
+    with common.finishing(args, text, document | {"models": list(map(_row, models))}) as files:
         if paths:
-            for path, content in zip(paths, _contents(models, x, picture), strict=True):
-                written.append(output.write(path, content, args.force))
+            files |= zip(paths, _contents(models, x, picture), strict=True)
+            files |= dict.fromkeys(stale)
+
+
+def _pictures(folder: str, wanted: list[Ranks]) -> list[Path]:
+    """The pictures that an earlier run made of the models that this one replaces."""
+    patterns = ("approximation_{}.png", "eigenmode_{}_*.png")
+    names = [pattern.format(shape_text(ranks)) for ranks in wanted for pattern in patterns]
+    found = [path for name in names for path in sorted(Path(folder).expanduser().glob(name))]
+    return [Path(folder, path.name) for path in found if output.is_our_picture(path)]
 
 
 def _is_picture(x: LabeledTensor) -> bool:

@@ -74,6 +74,11 @@ def core_shape(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.split("[,x×]", text))
 
 
+@_written_as("a width in nm such as 15, or one for each order such as 15,20")
+def widths(text: str) -> tuple[float, ...]:
+    return tuple(float(part) for part in text.split(","))
+
+
 @_written_as("a whole number, 0 or more")
 def seed(text: str) -> int:
     if int(text) < 0:

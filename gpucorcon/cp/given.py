@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from ..backend.arrays import Array, transpose
+import numpy as np
+
+from ..backend.arrays import Array, to_host, transpose
 from ..data.tensors import Input
 from ..errors import InputError
 
@@ -44,6 +46,10 @@ def model_loadings(
             raise InputError(f"the weights need shape {(*batch, rank)}, not {weights.shape}")
         factors[0] = factors[0] * weights[..., None, :]
     return [transpose(factor) for factor in factors]
+
+
+def host_factors(model: Any) -> list[np.ndarray]:
+    return [to_host(factor) for factor in model.factors]
 
 
 def require_finite(arrays: Sequence[Array]) -> None:

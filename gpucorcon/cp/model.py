@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from .. import options
 from ..algebra.products import reconstruct
-from ..backend.arrays import Array
+from ..backend.arrays import Array, move, namespace
 from ..backend.devices import on_input_device
 from ..data.tensors import Tensor
-from ..labels import Axis, Step
+from ..errors import InputError
+from ..labels import Axis, LabeledTensor, Step
 from ..pair import Pair
-from . import components
+from ..present import output
+from . import components, file, matching, prediction, tables
+from .diagnosis import Diagnosis
+from .influence import Influence
 from .problem import Problem
 from .search import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PlotKind = Literal["loadings", "components", "samples", "influence", "residuals", "core"]
+PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +83,255 @@ class CPModel(Pair):
 
     @property
     def rank(self) -> int:
+        """The number of components."""
         return len(self.weights)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the tensor that was fitted."""
+        return tuple(len(factor) for factor in self.factors)
+
+    @property
+    def scores(self) -> Array:
+        """The sample mode's loadings times the weights, on the scale that ``predict`` gives."""
+        return self.factors[self.sample_mode] * self.weights
 
     @on_input_device
     def reconstruct(self) -> Array:
-        """The tensor that the model describes."""
+        """The tensor that the model describes.
+
+        Returns
+        -------
+        array
+            Of the data's shape, with the model's values in the gaps too.
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, parafac
+        >>> parafac(datasets.fluorescence(shape=(9, 20, 8)), 3, rng=0).reconstruct().shape
+        (9, 20, 8)
+        """
         first, *others = self.factors
         return reconstruct([f.T[None] for f in (first * self.weights, *others)])[0]
+
+    @on_input_device
+    def predict(self, x: Any, mode: int | None = None) -> Array:
+        """The scores of new samples, with the other modes held at the model's loadings.
+
+        The model's constraint and scatter mask apply. For data that still needs the model's
+        slicing, centring or scaling, pass ``model.prepare(x)``.
+
+        Parameters
+        ----------
+        x
+            New slices on the model's other axes, or a single slice. They may have gaps.
+        mode
+            The model's mode that the slices are new in; by default that of the samples.
+
+        Returns
+        -------
+        array
+            Of shape (slices, rank), on the scale of ``factors[mode] * weights``. A score is NaN
+            if a slice's gaps leave it undetermined.
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, parafac
+        >>> x = datasets.fluorescence(shape=(12, 20, 8))
+        >>> parafac(x[:9], 3, rng=0).predict(x[9:]).shape
+        (3, 3)
+        """
+        return move(prediction.predict(self, x, self._mode(mode)).scores, namespace(self.weights))
+
+    @on_input_device
+    def prepare(self, x: Any, mode: int | None = None) -> LabeledTensor:
+        """Repeat on new samples the slicing, masking, centring and scaling that the model had.
+
+        Parameters
+        ----------
+        x
+            New samples as they load. A labelled axis may hold more than the model's does.
+        mode
+            The mode of the samples, as for ``predict``.
+
+        Returns
+        -------
+        LabeledTensor
+            Ready for ``predict``. Means and sizes are those of the model's data.
+
+        Examples
+        --------
+        >>> from gpucorcon import center, datasets, parafac
+        >>> x = datasets.fluorescence(shape=(12, 20, 8))
+        >>> parafac(center(x[:9, 5:]), 3, rng=0).prepare(x[9:]).shape
+        (3, 15, 8)
+        """
+        return matching.prepare(self, x, self._mode(mode))
+
+    def influence(self, x: Any, *, memory: int | str | None = None) -> tuple[Influence, ...]:
+        """The leverage and residuals of every slice of every mode, with limits and outliers.
+
+        Parameters
+        ----------
+        x
+            The data that the model was fitted to.
+        memory
+            The memory to stay within, as for :func:`parafac`.
+
+        Returns
+        -------
+        tuple of Influence
+            One for each mode, with ``leverage``, ``residuals``, ``rms``, ``leverage_limit``,
+            ``rms_limit`` and ``outliers``.
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, parafac
+        >>> x = datasets.fluorescence(shape=(30, 20, 8), rank=2).data
+        >>> x[7, 3] += 1
+        >>> parafac(x, 2, rng=0).influence(x)[0].outliers["7"]
+        'residual'
+        """
+        return Diagnosis(self, x, memory).influence
+
+    def plot(
+        self,
+        kind: PlotKind = "loadings",
+        x: Any = None,
+        *,
+        sample: Any = None,
+        mode: int | None = None,
+    ) -> Figure:
+        """A figure, to show in a notebook or write with its ``savefig`` method.
+
+        Parameters
+        ----------
+        kind
+            ``"loadings"`` for each mode's loadings, or ``"components"`` for each component's
+            contours with its two spectra. With ``x``, also ``"samples"`` for their leverage
+            against their residuals, ``"influence"`` for both in every mode, ``"residuals"`` for
+            one sample's data, model and residual, and ``"core"`` for the core's elements.
+        x
+            The data that the model was fitted to.
+        sample
+            For ``"residuals"``, the sample's label, or its index if the samples have no labels.
+            By default, the sample that fits worst.
+        mode
+            The mode of the samples.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, parafac
+        >>> x = datasets.fluorescence(shape=(9, 20, 8))
+        >>> parafac(x, 3, rng=0).plot("residuals", x, sample=4).get_suptitle()
+        'sample 4'
+        """
+        from .plot import draw
+
+        if sample is not None and kind != "residuals":
+            raise InputError(f"sample does not apply to the {kind} plot; leave it out")
+        return draw(Diagnosis(replace(self, sample_mode=self._mode(mode)), x), kind, sample)
+
+    def report(self, path: output.PathLike, x: Any = None, *, overwrite: bool = False) -> None:
+        """Write the fit, its figures and its outliers as one self-contained HTML file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        x
+            The data that the model was fitted to. Without it there are only the loadings.
+        overwrite
+            Replace the file if it exists.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from gpucorcon import datasets, parafac
+        >>> model = parafac(datasets.fluorescence(shape=(9, 20, 8)), 1, rng=0)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.report(f"{folder}/model.html")
+        """
+        from .report import page
+
+        output.check(path, overwrite)
+        output.write(path, page(Diagnosis(self, x)), overwrite)
+
+    def export_loadings(self, folder: output.PathLike, *, overwrite: bool = False) -> list[Path]:
+        """Write ``weights.csv`` and one ``mode_N.csv`` for each mode.
+
+        Parameters
+        ----------
+        folder
+            Where to write them.
+        overwrite
+            Replace an earlier export, as a whole.
+
+        Returns
+        -------
+        list of Path
+            The files written.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from gpucorcon import datasets, parafac
+        >>> model = parafac(datasets.fluorescence(shape=(9, 20, 8)), 1, rng=0)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     [path.name for path in model.export_loadings(folder)]
+        ['weights.csv', 'mode_0.csv', 'mode_1.csv', 'mode_2.csv']
+        """
+        return output.write_all(tables.loadings(self, folder), overwrite)
+
+    def save(self, path: output.PathLike, *, overwrite: bool = False) -> None:
+        """Write the model, with its labels, constraints and preparation, as a JSON file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        overwrite
+            Replace the file if it exists.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from gpucorcon import datasets, parafac
+        >>> model = parafac(datasets.fluorescence(shape=(9, 20, 8)), 1, rng=0)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/model.json")
+        """
+        output.write(path, file.text(self), overwrite)
+
+    @classmethod
+    def load(cls, path: output.PathLike) -> CPModel:
+        """Read a saved model.
+
+        Parameters
+        ----------
+        path
+            A file that :meth:`save` or ``gpucorcon fit --save`` wrote.
+
+        Returns
+        -------
+        CPModel
+            With the same numbers, bit for bit, as NumPy arrays.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from gpucorcon import datasets, parafac
+        >>> model = parafac(datasets.fluorescence(shape=(9, 20, 8)), 1, rng=0)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/model.json")
+        ...     CPModel.load(f"{folder}/model.json").shape
+        (9, 20, 8)
+        """
+        return file.load(path, cls)
+
+    def _mode(self, mode: int | None) -> int:
+        return options.mode(self.sample_mode if mode is None else mode, len(self.factors))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend.arrays import namespace
+import numpy as np
+
+from ..backend.arrays import namespace, on_gpu, to_host
 from ..data.tensors import Input
 from ..errors import InputError
-from ..labels import LabeledTensor
+from ..labels import LabeledTensor, unmasked
 
 
 def labeled(x: Any, least_modes: int = 2) -> LabeledTensor:
@@ -25,3 +27,8 @@ def values(x: LabeledTensor, call: str) -> Any:
             f"{call} takes dense input: convert the sparse tensor if it fits in memory"
         )
     return given.array(namespace(given.data))
+
+
+def on_host(x: LabeledTensor) -> np.ndarray:
+    """A small part of any tensor, sparse or on a GPU too, as float64 with NaN for gaps."""
+    return (to_host(x.data) if on_gpu(x.data) else unmasked(x.data)).astype(np.float64, copy=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..algebra.products import without
 from ..errors import InputError
-from ..labels import LabeledTensor, Step, shape_text
+from ..labels import Axis, LabeledTensor, Step, shape_text
 from . import scaling, scatter
 
 
@@ -32,6 +32,16 @@ def repeat(steps: Sequence[Step], x: LabeledTensor, sample_mode: int) -> Labeled
             _require(x.shape[mode : mode + 1], settings["sizes"], "scaled")
             x = scaling.divide(x, mode, settings["sizes"])
     return x
+
+
+def scatter_of(steps: Sequence[Step], axes: Sequence[Axis], shape: Sequence[int]) -> np.ndarray:
+    """The cells that the steps' scatter masks hide, on axes that those steps have named."""
+    hidden = np.zeros(shape, dtype=bool)
+    masks = [step.settings["bands"] for step in steps if step.name == "mask_scatter"]
+    if masks and (modes := scatter.named_modes(axes)):
+        for bands in masks:
+            hidden |= scatter.scattered(axes, modes, bands)
+    return hidden
 
 
 def rescales(steps: Sequence[Step]) -> bool:

@@ -17,6 +17,7 @@ from .loaded import labeled, values
 
 
 @on_input_device
+@on_input_device
 def center(x: Any, mode: int = 0) -> LabeledTensor:
     """Centre across a mode: subtract from each entry the mean over that mode.
 
@@ -44,6 +45,7 @@ def center(x: Any, mode: int = 0) -> LabeledTensor:
     return subtract(replace(tensor, data=entries), mode, to_host(_mean(entries, (mode,))))
 
 
+@on_input_device
 @on_input_device
 def scale(x: Any, mode: int) -> LabeledTensor:
     """Scale within a mode: divide each of its slices by that slice's root mean square.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
+from ..algebra.products import without
 from ..backend.arrays import move, namespace, to_host
 from ..backend.devices import on_input_device
 from ..errors import InputError
@@ -27,6 +28,7 @@ _DIAGONAL = 20  # nm to either side, which Rayleigh scatter lights up on both si
 _WORDS = ({"em", "emi", "emis", "emission"}, {"ex", "exc", "excit", "excitation"})
 
 
+@on_input_device
 @on_input_device
 def mask_scatter(
     x: Any,
@@ -89,15 +91,14 @@ def mask_scatter(
         return to_host(xp.where(xp.isfinite(entries), xp.abs(entries), 0.0).sum(axis=others))
 
     settings["modes"] = modes = spectral_modes(tensor.axes, brightness, modes)
-    axes, grids = list(tensor.axes), []
+    axes = list(tensor.axes)
     for mode, name, words in zip(modes, ("emission", "excitation"), _WORDS, strict=True):
         axis = axes[mode]
         name = axis.name if _words(axis) & words else name
         axes[mode] = Axis(name, axis.values, axis.unit or "nm")
-        grids.append(wavelengths(axis).reshape([-1 if n == mode else 1 for n in range(len(axes))]))
+    data = xp.where(move(scattered(axes, modes, bands), xp), np.nan, entries)
     if emission is not None:
-        settings |= {"emission": grids[0].ravel(), "excitation": grids[1].ravel()}
-    data = xp.where(move(_scatter(grids[0], grids[1], bands), xp), np.nan, entries)
+        settings["emission"], settings["excitation"] = (wavelengths(axes[n]) for n in modes)
     steps = (*tensor.preparation, Step("mask_scatter", settings))
     return LabeledTensor(data, tuple(axes), tensor.source, steps)
 
@@ -107,7 +108,11 @@ def raman_line(excitation: np.ndarray) -> np.ndarray:
     return 1 / (1 / excitation - _WATER_SHIFT)
 
 
-def _scatter(emission: np.ndarray, excitation: np.ndarray, bands: dict[str, Any]) -> np.ndarray:
+def scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: dict[str, Any]) -> np.ndarray:
+    """The cells to hide, shaped to broadcast against a tensor on these axes."""
+    emission, excitation = (
+        np.expand_dims(wavelengths(axes[n]), without(range(len(axes)), n)) for n in modes
+    )
     hidden = (emission < excitation) & bands["below"]
     hidden |= (emission > 2 * excitation) & bands["beyond"]
     for line, name in ((excitation, "rayleigh"), (raman_line(excitation), "raman")):

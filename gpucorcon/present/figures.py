@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .text import number
+from . import output
+from .text import number, printable
 
 BLUE, ORANGE, GREEN, GREY, INK = "#0072b2", "#d55e00", "#009e73", "#8a8a8a", "#222222"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", INK)  # Okabe and Ito's
@@ -54,13 +55,14 @@ def render(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
     """The bytes of a figure's file."""
     buffer = io.BytesIO()
     with rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
-        figure.savefig(buffer, format=suffix, dpi=dpi)
+        marks = {"Software": output.SOFTWARE} if suffix == "png" else None
+        figure.savefig(buffer, format=suffix, dpi=dpi, metadata=marks)
     return buffer.getvalue()
 
 
 def plain(label: str, most: int = 40) -> str:
     """A user's label on one line, shortened in the middle to ``most`` characters."""
-    label = "".join(c if c.isprintable() else " " for c in label)
+    label = printable(label)
     return label if len(label) <= most else f"{label[: most // 2]}…{label[1 - most // 2 :]}"
 
 

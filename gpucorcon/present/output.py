@@ -16,6 +16,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = Mapping[Path, str | bytes | None]
 """What each path is to hold. ``None`` marks a file of an earlier set, which is to go."""
 
+SOFTWARE = "gpucorcon"
+"""Written into each PNG file, so that a later run can tell it from a picture of the user's."""
+
 
 def check(path: PathLike, overwrite: bool) -> Path:
     """Refuse a path that :func:`write` would refuse, without touching the disk."""
@@ -77,10 +80,14 @@ def write_all(files: Files, overwrite: bool) -> list[Path]:
 def head(path: Path, size: int = 4096) -> bytes:
     """The start of a file, by which to tell an earlier output from a file of the user's."""
     with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
+        if path.expanduser().is_file():
+            with path.expanduser().open("rb") as file:
                 return file.read(size)
     return b""
+
+
+def is_our_picture(path: Path) -> bool:
+    return f"Software\0{SOFTWARE}".encode() in head(path)
 
 
 def _hidden(target: Path, suffix: str) -> Path:

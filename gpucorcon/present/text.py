@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from csv import writer
 from typing import Any
@@ -56,6 +57,20 @@ def csv(heading: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
     writer(text).writerows(jsonable(list(row)) for row in (heading, *rows))
     content = text.getvalue()
     return content if content.isascii() else f"\ufeff{content}"  # how Excel recognises UTF-8
+
+
+def inert(label: str) -> str:
+    """A label that a spreadsheet will not run as a formula, whichever separator it splits at.
+
+    >>> inert("=1+1"), inert("lake; -2 m"), inert("lake-2")
+    ("'=1+1", "lake;' -2 m", 'lake-2')
+    """
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""", r"\1'", label)
+
+
+def printable(label: str) -> str:
+    """A user's label on one line, with nothing that a terminal would act on."""
+    return "".join(c if c.isprintable() else " " for c in label)
 
 
 def jsonable(value: Any) -> Any:

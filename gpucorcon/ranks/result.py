@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..present import output
 from ..present.output import PathLike
 from . import table as evidence
 from .records import SelectionRecord
@@ -43,13 +44,12 @@ class RankSelection(SelectionRecord):
         """Write the answer, evidence, figures and settings as one self-contained HTML file."""
         from ..ranks import report
 
-        report.write(self, path, overwrite)
+        output.check(path, overwrite)
+        output.write(path, report.page(self), overwrite)
 
     def export_loadings(self, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
         """Write ``weights.csv`` and one ``mode_N.csv`` for each mode, and return their paths."""
-        from ..ranks import loadings
-
-        return loadings.export(self, folder, overwrite)
+        return evidence.at_rank(self).model.export_loadings(folder, overwrite=overwrite)
 
     def __str__(self) -> str:
         return evidence.text(self)

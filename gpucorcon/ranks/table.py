@@ -6,7 +6,7 @@ import textwrap
 from typing import Any, Literal, get_args
 
 from ..errors import InputError
-from ..labels import Axis, shape_text
+from ..labels import shape_text
 from ..present.text import csv, number, share, table
 from .records import Evidence, SelectionRecord
 
@@ -110,8 +110,3 @@ def at_rank(selection: SelectionRecord, rank: int | None = None) -> Evidence:
         if item.rank == (selection.rank if rank is None else rank):
             return item
     raise InputError(f"rank {rank!r} was not fitted; choose 1 to {len(selection.evidence)}")
-
-
-def labels(axis: Axis, size: int) -> list[str]:
-    """A name for each index of a mode: its label, or else the index itself."""
-    return [str(value) for value in (range(size) if axis.values is None else axis.values)]

@@ -13,10 +13,12 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from ..backend.arrays import to_host
 from ..labels import LabeledTensor, shape_text
 from ..present.figures import STYLE, canvas, plain
+from ..present.output import SOFTWARE
 from ..present.text import number
 from .model import TuckerModel
 
@@ -50,7 +52,10 @@ def _stretched(values: np.ndarray) -> bytes:
 
 def _png(pixels: np.ndarray) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).save(buffer, "PNG")
+    marks = PngInfo()
+    marks.add_text("Software", SOFTWARE)
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    image.save(buffer, "PNG", pnginfo=marks)
     return buffer.getvalue()
 
 

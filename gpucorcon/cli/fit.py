@@ -1,0 +1,119 @@
+"""``gpucorcon fit``."""
+
+from __future__ import annotations
+
+import textwrap
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gpucorcon
+
+from .. import eem, options
+from ..backend.arrays import to_host
+from ..cp import file, summary, tables
+from ..cp.diagnosis import Diagnosis
+from ..cp.model import PLOTS
+from ..errors import InputError
+from ..labels import LabeledTensor, shape_text
+from ..preparation import scatter
+from ..preparation.repeat import describe
+from . import common, figures, preparation
+
+
+def run(args: Namespace) -> None:
+    x = preparation.read(args)
+    mode = preparation.sample_mode(args, x)
+    _check(args, x, mode)
+    folders = [*figures.paths(args.figures, PLOTS), *tables.reserved(args.loadings, x.ndim)]
+    common.reserve(args, [args.save, args.report, args.csv, args.openfluor, *folders])
+    seed = options.seed_of(args.seed)
+    with common.running(args) as running:
+        settings = common.given(args, "starts", "nonnegative")
+        model = gpucorcon.parafac(x, args.rank, **settings, **running | {"rng": seed})
+    model = replace(model, sample_mode=mode)
+    found = Diagnosis(model, x, args.memory, args.denominator or "rank")
+    settings |= {"denominator": found.denominator, "seed": str(seed)}
+
+    with common.finishing(args, _text(found, seed), _document(found, x.source, settings)) as files:
+        if args.save is not None:
+            files[Path(args.save)] = file.text(model)
+        if args.csv is not None:
+            files[Path(args.csv)] = _samples(found, args.fmax)
+        if args.openfluor is not None:
+            name = Path(args.openfluor).stem
+            files[Path(args.openfluor)] = eem.openfluor_text(model, {"name": name})
+        if args.loadings is not None:
+            files |= tables.loadings(model, args.loadings)
+        if args.report is not None:
+            from ..cp import report
+
+            files[Path(args.report)] = report.page(found, args.sample, settings)
+        if args.figures is not None:
+            from ..cp.plot import draw, kinds
+
+            files |= figures.files(
+                args.figures, kinds(found), lambda k: draw(found, k, args.sample)
+            )
+
+
+def _check(args: Namespace, x: LabeledTensor, mode: int) -> None:
+    """Refuse before the fit what would fail after it."""
+    if args.fmax and args.csv is None:
+        raise InputError("--fmax needs --csv FILE to write to; add it")
+    if args.sample is not None:
+        x.axes[mode].find(args.sample, x.shape[mode])
+    if (args.fmax or args.openfluor is not None) and x.ndim != 3:
+        raise InputError("--fmax and --openfluor need samples, emission and excitation alone")
+    if args.openfluor is not None:
+        for n in {0, 1, 2} - {mode}:
+            scatter.wavelengths(x.axes[n])
+
+
+def _samples(found: Diagnosis, fmax: bool) -> str:
+    model = found.model
+    mode = eem.sample_mode(model) if fmax else model.sample_mode
+    columns = (
+        tables.by_component(eem.fmax(model), "Fmax")
+        if fmax
+        else tables.by_component(to_host(model.scores), "score")
+    )
+    one = found.influence[mode]
+    return tables.labeled(one.axis, columns | {"leverage": one.leverage, "RMS residual": one.rms})
+
+
+def _text(found: Diagnosis, seed: int) -> str:
+    def rows(entries: dict[str, str]) -> list[str]:
+        width = max(map(len, entries)) + 2
+        indent = " " * width
+        return [
+            textwrap.fill(name.ljust(width) + value, 100, subsequent_indent=indent)
+            for name, value in entries.items()
+        ]
+
+    model = found.model
+    heading = f"PARAFAC model of a {shape_text(model.shape)} tensor, {summary.title(model)}"
+    lines = [f"{heading}, seed {seed}", "", *rows(summary.facts(found)), ""]
+    lines += [
+        "Above the limits of leverage or residuals:",
+        *rows(summary.outliers(found.influence)),
+    ]
+    return "\n".join(lines + [f"Caution: {caution}" for caution in summary.cautions(model)])
+
+
+def _document(found: Diagnosis, source: str, settings: dict[str, Any]) -> dict[str, Any]:
+    model = found.model
+    names = ("shape", "rank", "explained", "converged", "degenerate", "overfactored", "stopped")
+    return {
+        "source": source,
+        **{name: getattr(model, name) for name in names},
+        "corcondia": found.consistency.score if found.scorable else np.nan,
+        "weights": to_host(model.weights),
+        "cautions": summary.cautions(model),
+        "outliers": [mode.outliers for mode in found.influence],
+        "preparation": describe(model.preparation),
+        "settings": settings,
+    }

@@ -1,0 +1,41 @@
+"""``gpucorcon predict``."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from .. import eem
+from ..cp import prediction, tables
+from ..cp.model import CPModel
+from ..labels import shape_text
+from ..preparation.repeat import describe
+from ..present.text import number, printable, table
+from . import common, preparation
+
+
+def run(args: Namespace) -> None:
+    model = CPModel.load(args.model)
+    common.reserve(args, [args.csv])
+    mode = eem.sample_mode(model) if args.fmax else model.sample_mode
+    x = model.prepare(preparation.without_samples(common.read(args), args.exclude, mode), mode)
+    scores, explained, axis = prediction.predict(model, x, mode)
+    word = "Fmax" if args.fmax else "score"
+    values = eem.at_peaks(model, scores, x) if args.fmax else scores
+    columns, labels = tables.by_component(values, word), axis.labels(len(values))
+
+    name = printable(axis.title)
+    rows = [
+        {name: printable(label)}
+        | {title: f"{column[n]:.5g}".replace("nan", "-") for title, column in columns.items()}
+        | {"explained": f"{number(explained[n], 2)}%".replace("-%", "-")}
+        for n, label in enumerate(labels)
+    ]
+    steps = describe(x.preparation)
+    text = f"Predictions for a {shape_text(x.shape)} tensor\n"
+    text += f"Preparation: {'; '.join(steps) or 'none'}\n\n{table(rows, left=(name,))}"
+    document = {"source": x.source, "preparation": steps, "samples": labels}
+    document |= {"fmax" if args.fmax else "scores": values, "explained": explained}
+    with common.finishing(args, text, document) as files:
+        if args.csv is not None:
+            files[Path(args.csv)] = tables.labeled(axis, columns | {"explained": explained})

@@ -1,0 +1,59 @@
+"""A model beside the data that it was fitted to. Each measure is taken once, when it is wanted."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..data.tensors import Input, Tensor
+from ..errors import InputError
+from ..labels import LabeledTensor
+from . import consistency, influence, matching
+from .given import model_loadings
+
+if TYPE_CHECKING:
+    from .model import CPModel
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    model: CPModel
+    x: Any
+    memory: int | str | None = None
+    denominator: str = "rank"
+
+    @functools.cached_property
+    def data(self) -> LabeledTensor:
+        if self.x is None:
+            raise InputError("this needs the data that was fitted: pass it as x")
+        return matching.fitted_data(self.model, self.x)
+
+    @functools.cached_property
+    def influence(self) -> tuple[influence.Influence, ...]:
+        return influence.measure(self.model, *self._opened)
+
+    @property
+    def scorable(self) -> bool:
+        return consistency.scorable(len(self.model.shape), self.model.rank)
+
+    @functools.cached_property
+    def consistency(self) -> consistency.Consistency:
+        tensor, loadings = self._opened
+        return consistency.diagnose(tensor.source, loadings, self.denominator)
+
+    @functools.cached_property
+    def _opened(self) -> tuple[Tensor, list[np.ndarray]]:
+        """The data as a source, and the loadings at the indices that it holds."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* wholly missing")  # the fit has said so
+            tensor = Input.of(self.data).open(np, self.memory)
+        loadings = [rows[None] for rows in model_loadings(self.model, tensor.shape, np)]
+        for mode, kept in tensor.kept.items():
+            loadings[mode] = loadings[mode][..., kept]
+        if not all(np.isfinite(rows).all() for rows in loadings):
+            raise InputError("the data has slices that the model lacks: pass it as it was fitted")
+        return tensor, loadings

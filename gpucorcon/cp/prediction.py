@@ -1,0 +1,99 @@
+"""The scores of new slices, with the other modes held at a model's loadings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..algebra.products import hadamard, without
+from ..algebra.stacks import DenseStack
+from ..backend.linalg import gram
+from ..data.tensors import Input
+from ..errors import InputError
+from ..labels import Axis, LabeledTensor
+from ..preparation import repeat
+from ..preparation.loaded import on_host
+from . import matching
+from .given import host_factors
+from .solver.point import solve_mode
+
+if TYPE_CHECKING:
+    from .model import CPModel
+
+_BLOCK = 2**22  # entries read at a time
+_UNSEEN = 1e-10  # the share of a component, or of a mix of them, below which gaps have hidden it
+
+
+class Prediction(NamedTuple):
+    scores: np.ndarray
+    explained: np.ndarray
+    """Percent of each slice's observed sum of squares; NaN for a sparse tensor."""
+    axis: Axis
+
+
+def predict(model: CPModel, x: Any, mode: int) -> Prediction:
+    tensor, order = matching.on_axes(model, x, mode)
+    lead = order.index(mode)
+    factors = host_factors(model)
+    rest = [factors[n].T[None] for n in without(order, lead)]
+    known = [np.isfinite(rows[0]).all(axis=0) for rows in rest]
+    rest = [np.nan_to_num(rows) for rows in rest]  # what the model never saw counts for nothing
+    shared, nonnegative = hadamard(map(gram, rest)), mode in model.nonnegative
+    if (given := Input.of(tensor)).sparse:
+        loadings = [*rest[:lead], np.zeros((1, model.rank, tensor.shape[lead])), *rest[lead:]]
+        sides = given.open(np).source.mttkrp(loadings, lead)
+        scores = solve_mode((sides, None), shared, nonnegative, None)[0].T
+        return Prediction(scores, np.full(len(scores), np.nan), tensor.axes[lead])
+    hidden = ~_seen(model, without(order, lead), known)
+    parts = [_solve(block, hidden, rest, shared, nonnegative) for block in _blocks(tensor, lead)]
+    scores, explained = map(np.concatenate, zip(*parts, strict=True))
+    return Prediction(scores, explained, tensor.axes[lead])
+
+
+def _seen(model: CPModel, modes: Sequence[int], known: Sequence[np.ndarray]) -> np.ndarray:
+    """The cells of a slice that have loadings and lie outside the model's scatter masks."""
+    seen = np.ones([len(flags) for flags in known], dtype=bool)
+    for n, flags in enumerate(known):
+        seen &= np.expand_dims(flags, without(range(len(known)), n))
+    axes = [model.axes[n] for n in modes]
+    return seen & ~repeat.scatter_of(model.preparation, axes, seen.shape)
+
+
+def _blocks(x: LabeledTensor, lead: int) -> Iterator[np.ndarray]:
+    count = max(1, _BLOCK // math.prod(without(x.shape, lead)))
+    for start in range(0, x.shape[lead], count):
+        part = x[(slice(None),) * lead + (slice(start, start + count),)]
+        yield np.moveaxis(on_host(part), lead, 0)
+
+
+def _solve(
+    block: np.ndarray,
+    hidden: np.ndarray,
+    rest: Sequence[np.ndarray],
+    shared: np.ndarray,
+    nonnegative: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    observed = ~(np.isnan(block) | hidden)
+    values = np.where(observed, block, 0.0)
+    if np.isinf(values).any():
+        raise InputError(
+            "the data holds infinite values: replace them, with NaN if they stand for missing"
+        )
+    fixed = [mode > 0 for mode in range(values.ndim)]
+    stack = DenseStack.of(values[None], None if observed.all() else observed[None], fixed)
+    sides, grams = stack.lead_equations([rest[mode - 1] for mode in stack.order[1:]])
+    scores = solve_mode((sides, grams), shared, nonnegative, None)[0].T
+    grams = shared if grams is None else grams[0]
+    fitted = (scores * (2 * sides[0].T - (grams @ scores[..., None])[..., 0])).sum(axis=1)
+    totals = (values**2).reshape(len(values), -1).sum(axis=1)
+    explained = 100 * fitted / np.where(totals > 0, totals, np.nan)
+    return np.where(_undetermined(grams), np.nan, scores), explained
+
+
+def _undetermined(grams: np.ndarray) -> np.ndarray:
+    """The scores that could change without changing the fit to a slice's observed entries."""
+    sizes, directions = np.linalg.eigh(grams)
+    return (directions**2 * (sizes < _UNSEEN)[:, None, :]).sum(axis=-1) > 1e-6

@@ -1,0 +1,54 @@
+"""One model's fit, cautions and outliers, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..preparation.repeat import describe
+from ..present.text import number, printable
+from .diagnosis import Diagnosis
+from .influence import Influence
+
+if TYPE_CHECKING:
+    from .model import CPModel
+
+_MOST_OUTLIERS = 12
+
+
+def title(model: CPModel) -> str:
+    return f"{model.rank} component{'s' * (model.rank > 1)}"
+
+
+def facts(found: Diagnosis) -> dict[str, str]:
+    model, scored = found.model, found.x is not None and found.scorable
+    names = [printable(model.axes[mode].name) for mode in model.nonnegative]
+    return {
+        "explained": f"{model.explained:.3f} %",
+        **({"CORCONDIA": number(found.consistency.score)} if scored else {}),
+        "non-negative": ", ".join(names) or "no mode",
+        "preparation": "; ".join(describe(model.preparation)) or "none",
+        "search": model.stopped or ("converged" if model.converged else "not converged"),
+    }
+
+
+def cautions(model: CPModel) -> list[str]:
+    found = []
+    if model.degenerate:
+        found.append("Components cancel or lie in the gaps: try non-negativity or a lower rank.")
+    elif model.overfactored:
+        found.append("A component could be dropped at no cost: try a lower rank.")
+    if not model.converged:
+        found.append("The fit did not converge, so its loadings are approximate.")
+    return found
+
+
+def outliers(modes: Sequence[Influence]) -> dict[str, str]:
+    """For each mode, the slices above a limit."""
+    lines = {}
+    for mode in modes:
+        named = [f"{printable(label)} ({why})" for label, why in mode.outliers.items()]
+        more = len(named) - _MOST_OUTLIERS
+        listed = ", ".join(named[:_MOST_OUTLIERS]) + f" and {more} more" * (more > 0)
+        lines[printable(mode.axis.title)] = listed or "none"
+    return lines

@@ -1,0 +1,89 @@
+"""Versioned JSON files: what the saved formats share."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+from .output import PathLike
+
+T = TypeVar("T")
+
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file: what it holds, its newest version, and the method that writes it."""
+
+    noun: str
+    version: int
+    writer: str
+
+    def text(self, fields: dict[str, Any]) -> str:
+        """Strict JSON, in which every float reads back exactly."""
+        document = {"format": f"gpucorcon-{self.noun}", "version": self.version, **fields}
+        return json.dumps(_encode(document), allow_nan=False) + "\n"
+
+    def read(self, path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
+        """``parse`` of the file's document, with any fault told in terms of the file."""
+        file = Path(path).expanduser()
+        try:
+            document = json.loads(file.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {file}: {error.strerror}") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{file} is not a saved {self.noun}, or was cut short: {error}"
+            ) from error
+        if not isinstance(document, dict) or document.get("format") != f"gpucorcon-{self.noun}":
+            raise InputError(
+                f"{file} is not a saved {self.noun}; give a file that {self.writer} wrote"
+            )
+        if (version := document.get("version")) not in range(1, self.version + 1):
+            raise InputError(
+                f"{file} is in version {version!r} of the {self.noun} format, and this gpucorcon"
+                f" reads version {self.version}; upgrade gpucorcon"
+            )
+        try:
+            return parse(document)
+        except KeyError as error:
+            raise InputError(f"{file} is damaged: {error} is missing") from error
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise InputError(f"{file} is damaged: {error}") from error
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encode(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def real(value: Any) -> float:
+    return float(value if type(value) is int or value in _NOT_FINITE else one(float, value))
+
+
+def reals(values: Any) -> np.ndarray:
+    """Lists of numbers, nested to any depth, as an array."""
+    return np.array([reals(v) if type(v) is list else real(v) for v in one(list, values)])
+
+
+def one(kind: type[T], value: Any) -> T:
+    if type(value) is not kind:
+        raise TypeError(f"found {value!r:.40} in place of a value of type {kind.__name__}")
+    return value
+
+
+def several(kind: type[T], values: Any) -> tuple[T, ...]:
+    return tuple(one(kind, value) for value in one(list, values))
