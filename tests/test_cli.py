@@ -180,6 +180,14 @@ def test_info(run, ask):
         ("study --memory plenty", 1, "memory"),
         ("study --checkpoint x.npy/inside", 1, "x.npy"),
         ("study --scheduler nonsense://127.0.0.1:1", 1, "scheduler"),
+        ("fit x.npy", 2, "--rank"),
+        ("fit x.npy --rank 2 --exclude lake", 1, "has no 'lake'"),
+        ("fit x.npy --rank 2 --sample 99", 1, "has no '99'"),
+        ("fit x.npy --rank 2 --mask-scatter", 1, "wavelengths in nm"),
+        ("fit x.npy --rank 2 --openfluor o.txt", 1, "wavelengths in nm"),
+        ("fit x.npy --rank 2 --raman 5", 1, "needs --mask-scatter"),
+        ("fit x.npy --rank 2 --center 3", 1, "from 0 to 2"),
+        ("predict x.npy x.npy", 1, "x.npy is not a saved model"),
         ("tucker x.npy --ranks 5,5,7", 1, "mode 2"),
         ("tucker x.npy --ranks 5,5", 1, "3 modes"),
         ("tucker x.npy --ranks 2 --hosvd --memory 1GB", 1, "does not apply"),
@@ -253,7 +261,7 @@ def test_progress_is_drawn_on_a_terminal(monkeypatch):
 def test_ctrl_c_and_resume(ask):
     line = "study x.npy --ranks 1 --methods gaussian --backend numpy --checkpoint kept --samples"
     with subprocess.Popen(
-        [*COMMAND, *line.split(), "3000000"],
+        [*COMMAND, *line.split(), "1000000"],
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -291,3 +299,82 @@ def test_every_option_is_documented():
     for command in commands.choices.values():
         for action in command._actions[1:]:
             assert all(f"`{name}" in manual for name in action.option_strings), action
+
+
+@pytest.fixture
+def eems():
+    """Folders of one matrix a sample, with a bright Rayleigh line."""
+    x = fluorescence(shape=(14, 30, 12), rank=2, noise=0.01)
+    emission, excitation = np.arange(280, 580, 10), np.arange(240, 360, 10)
+    lit = x.data + 30 * (emission[:, None] == excitation)
+    for n, matrix in enumerate(lit):
+        folder = Path("old" if n < 11 else "new")
+        folder.mkdir(exist_ok=True)
+        rows = [["", *excitation], *([nm, *row] for nm, row in zip(emission, matrix, strict=True))]
+        text = "\n".join(",".join(map(str, row)) for row in rows)
+        (folder / f"s{n:02}.csv").write_text(text)
+    return x
+
+
+def test_fit_then_predict(ask, run, eems):
+    found = ask(
+        "fit old --rank 2 --slice :,1:,: --mask-scatter --raman 0 --nonnegative --exclude s00,s03 "
+        "--exclude s04 --seed 0 --save m.json --report r.html --figures out --loadings out "
+        "--csv f.csv --fmax --openfluor o.txt --sample s05"
+    )
+    assert (found["shape"], len(found["files"])) == ([8, 29, 12], 14)
+    assert found["explained"] > 99.9
+    assert found["corcondia"] > 99
+    assert Path("f.csv").read_text().splitlines()[1].startswith("s01,")
+    predicted = ask("predict m.json new --fmax --csv p.csv")
+    amounts, emission, excitation = eems.factors
+    expected = amounts[11:] * emission.max(axis=0) * excitation.max(axis=0)
+    np.testing.assert_allclose(np.sort(predicted["fmax"]), np.sort(expected), atol=0.03)
+    assert predicted["samples"] == ["s11", "s12", "s13"]
+    assert min(predicted["explained"]) > 99.8
+    assert "masked scatter" in run("predict m.json new --exclude s11")[1]
+    assert "excitation has 12 values" in run("predict m.json new --slice :,:,1:")[2]
+    assert "also the model" in run("predict m.json new --csv m.json --force")[2]
+
+
+def test_predict_uses_the_models_means_and_its_sample_mode(ask, run, x):
+    np.save("all.npy", x.transpose(1, 2, 0))
+    np.save("few.npy", x[:3].transpose(1, 2, 0))
+    line = "fit all.npy --rank 2 --sample-mode 2 --center 2 --scale 0 --save m.json --csv s.csv"
+    assert "centred across mode 2; scaled within mode 0" in run(line)[1]
+    fitted = np.loadtxt("s.csv", delimiter=",", skiprows=1)[:3, 1:3]
+    np.testing.assert_allclose(ask("predict m.json few.npy")["scores"], fitted, rtol=1e-5)
+
+
+def test_rank_masks_scatter(ask, eems):
+    assert ask("rank old --mask-scatter --nonnegative --max-rank 3 --seed 0")["rank"] == 2
+
+
+def test_force_leaves_nothing_of_an_earlier_answer(run):
+    line = "--max-rank 2 --seed 0 --loadings out --figures out"
+    assert run(f"rank x.npy {line}")[0] == 0
+    Image.new("L", (2, 2)).save("out/core.png")  # the user's own
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(12, 11, 10)))
+    assert "Removed the earlier out/weights.csv" in run(f"rank noise.npy {line} --force")[2]
+    assert sorted(os.listdir("out")) == ["core.png", "scores.png"]
+
+
+def test_force_removes_the_pictures_of_a_replaced_tucker_model(run):
+    pixels = np.random.default_rng(0).integers(255, size=(9, 9, 3), dtype="u1")
+    Image.fromarray(pixels).save("in.png")
+    assert run("tucker in.png --ranks 2 --out out")[0] == 0
+    assert run("tucker x.npy --ranks 2 --out out --force")[0] == 0
+    assert sorted(os.listdir("out")) == ["model_2x2x2.npz", "overview.png"]
+
+
+def test_one_output_that_fails_keeps_all_the_old_ones(run, monkeypatch):
+    assert run("fit x.npy --rank 1 --save out/m.json --loadings out")[0] == 0
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+
+    def parafac(*args, real=gpucorcon.parafac, **options):
+        os.mkdir("s.csv")
+        return real(*args, **options)
+
+    monkeypatch.setattr(gpucorcon, "parafac", parafac)
+    assert run("fit x.npy --rank 2 --save out/m.json --loadings out --csv s.csv --force")[0] == 1
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

@@ -30,10 +30,10 @@ def run(args: Namespace) -> None:
     _check(args, x, mode)
     folders = [*figures.paths(args.figures, PLOTS), *tables.reserved(args.loadings, x.ndim)]
     common.reserve(args, [args.save, args.report, args.csv, args.openfluor, *folders])
-    seed = options.seed_of(args.seed)
+    args.seed = seed = options.seed_of(args.seed)
     with common.running(args) as running:
         settings = common.given(args, "starts", "nonnegative")
-        model = gpucorcon.parafac(x, args.rank, **settings, **running | {"rng": seed})
+        model = gpucorcon.parafac(x, args.rank, **settings, **running)
     model = replace(model, sample_mode=mode)
     found = Diagnosis(model, x, args.memory, args.denominator or "rank")
     settings |= {"denominator": found.denominator, "seed": str(seed)}

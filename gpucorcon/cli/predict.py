@@ -34,8 +34,13 @@ def run(args: Namespace) -> None:
     steps = describe(x.preparation)
     text = f"Predictions for a {shape_text(x.shape)} tensor\n"
     text += f"Preparation: {'; '.join(steps) or 'none'}\n\n{table(rows, left=(name,))}"
-    document = {"source": x.source, "preparation": steps, "samples": labels}
-    document |= {"fmax" if args.fmax else "scores": values, "explained": explained}
+    document = {
+        "source": x.source,
+        "preparation": steps,
+        "samples": labels,
+        "fmax" if args.fmax else "scores": values,
+        "explained": explained,
+    }
     with common.finishing(args, text, document) as files:
         if args.csv is not None:
             files[Path(args.csv)] = tables.labeled(axis, columns | {"explained": explained})

@@ -94,6 +94,7 @@ def mask_scatter(
     axes = list(tensor.axes)
     for mode, name, words in zip(modes, ("emission", "excitation"), _WORDS, strict=True):
         axis = axes[mode]
+        wavelengths(axis)  # refused under the name that the caller knows
         name = axis.name if _words(axis) & words else name
         axes[mode] = Axis(name, axis.values, axis.unit or "nm")
     data = xp.where(move(scattered(axes, modes, bands), xp), np.nan, entries)

@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -87,7 +88,7 @@ def ticks(axes: Axes, axis: Axis, size: int, room: float, side: str = "x") -> No
         names = of(axis, size, 18)[::step]
         upright = side == "x" and len(names) * (max(map(len, names)) + 1) * 0.085 > room
         points = 7 if len(names) * 0.15 > room else 8.5
-        style = {"parse_math": False, "rotation": 90 * upright, "fontsize": points}
+        style: dict[str, Any] = {"parse_math": False, "rotation": 90 * upright, "fontsize": points}
         line.set_ticks(range(0, size, step), names, **style)
     elif axis.values is not None and axis.values.dtype.kind == "M":
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -114,10 +115,12 @@ def annotate(axes: Axes, x: np.ndarray, y: np.ndarray, names: dict[int, str]) ->
     for n, name in names.items():
         text = axes.annotate(name, (x[n], y[n]), (0, 0), textcoords="offset points", fontsize=7.5)
         text.set_in_layout(False)
-        size = text.get_window_extent().size
+        size = np.array(text.get_window_extent().size)
         text.remove()
         for clear, offset in itertools.product((True, False), _PLACES):
-            corner = places[n] + point * np.array(offset) + size * (np.sign(offset) - 1) / 2
+            corner = (
+                places[n] + point * np.array(offset) + size * (np.sign(np.array(offset)) - 1) / 2
+            )
             box = Bbox([corner, corner + size]).padded(point)
             inside = frame.contains(*box.min) and frame.contains(*box.max)
             covers = clear and box.padded(4 * point).count_contains(np.delete(places, n, 0)) > 0

@@ -71,7 +71,11 @@ def curve(axes: Axes, axis: Axis, values: np.ndarray, ordered: bool, **style: An
     known = np.pad(np.isfinite(values[order]), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line would not show these
     marked = None if not joined or len(x) <= 20 else alone.tolist()
-    defaults = {"markersize": 4 if len(x) <= 100 else 2.5, "linewidth": 1.3, "markevery": marked}
+    defaults: dict[str, Any] = {
+        "markersize": 4 if len(x) <= 100 else 2.5,
+        "linewidth": 1.3,
+        "markevery": marked,
+    }
     axes.plot(
         x[order],
         values[order],

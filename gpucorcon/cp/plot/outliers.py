@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -17,7 +18,7 @@ from ..influence import Influence
 
 RMS = "RMS residual"
 
-_LIMIT = {"color": GREY, "linewidth": 0.9, "linestyle": "--"}
+_LIMIT: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": "--"}
 _MOST_NAMED = 20
 _ALL_NAMED = 12  # so few samples are all named
 
@@ -95,7 +96,11 @@ def _peaks(values: np.ndarray, over: np.ndarray) -> np.ndarray:
 
 
 def _points(axes: Axes, x: np.ndarray, y: np.ndarray, over: np.ndarray) -> None:
-    style = {"ms": 4.5 if len(x) <= 100 else 2.5, "mew": 0, "rasterized": len(x) > MANY_POINTS}
+    style: dict[str, Any] = {
+        "ms": 4.5 if len(x) <= 100 else 2.5,
+        "mew": 0,
+        "rasterized": len(x) > MANY_POINTS,
+    }
     axes.plot(x[~over], y[~over], "o", color=BLUE, alpha=0.75, **style)
     axes.plot(x[over], y[over], "D", color=ORANGE, **style)
 
