@@ -30,7 +30,7 @@ VERSION = 2
 Version 1 never reduces a long mode, and runs HOOI from random starts until it converges.
 """
 
-_TUCKER_SWEEPS = 4  # later ones only turn the directions that hold noise
+_TUCKER_SWEEPS = 8  # later ones only turn the directions that hold noise
 
 Rows: TypeAlias = tuple[int | None, ...]
 """The length that each mode is compressed to, or ``None`` for a mode left alone."""
