@@ -55,6 +55,17 @@ def sugar_study(samples, repeats, options=None):
     return {"seconds": seconds, "median": float(np.median(result.scores(3, "orthonormal", 0.08)))}
 
 
+def long_study(length):
+    x = np.empty((length, 20, 10))  # filled in place, so that the memory measured is the study's
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.standard_normal((n, 3)) + 0.5 for n in x.shape)
+    for index, row in enumerate(b):
+        x[:, index] = (a * row) @ c.T + 0.25 * rng.standard_normal((length, 10))
+    seconds, result = timed(lambda: gpucorcon.study(x, 3, rng=0, backend="numpy"))
+    median = float(np.median(result.scores(3, "orthonormal", 0.5)))
+    return {"seconds": seconds, "median": median, "uncompressed": result.baseline[2].score}
+
+
 def cluster_study(workers, samples):
     from distributed import Client, LocalCluster
 

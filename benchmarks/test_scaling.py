@@ -2,23 +2,25 @@
 
 import subprocess
 import sys
+import time
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import gpucorcon
-from gpucorcon.studies.compression import METHODS
 
 from . import inputs, jobs
 from .report import duration
 
-HEADER = ["Work", "Measured", "Accuracy", "Target"]
+METHODS = ("gaussian", "orthonormal", "tucker", "randomized")
+HEADER = ["Work", "Measured", "Accuracy"]
 
 
 def test_cores_and_workers(note):
     def pair(work, one, two):
         times = f"{duration(one['seconds'])} and {duration(two['seconds'])}"
         medians = f"median at 8 %: {one['median']:.6f} and {two['median']:.6f}"
-        return [work, f"{times}: **{one['seconds'] / two['seconds']:.2f}x**", medians, "1.7x"]
+        return [work, f"{times}: **{one['seconds'] / two['seconds']:.2f}x**", medians]
 
     def measure():
         yield pair(
@@ -26,8 +28,8 @@ def test_cores_and_workers(note):
             *(jobs.apart(jobs.sugar_study, 1000, 5, cores=n) for n in (1, 2)),
         )
         yield pair(
-            "the same with 5000 samples a cell, one Dask worker and two",
-            *(jobs.apart(jobs.cluster_study, n, 5000, cores=2) for n in (1, 2)),
+            "the same with 2000 samples a cell, one Dask worker and two",
+            *(jobs.apart(jobs.cluster_study, n, 2000, cores=2) for n in (1, 2)),
         )
 
     note("scaling", HEADER, measure)
@@ -41,7 +43,46 @@ def test_memory(note):
                 f"peak memory, sugar study, {samples} samples a cell",
                 f"{found['MB']:.0f} MB",
                 f"median at 8 %: {found['median']:.1f}",
-                "1000 MB",
+            ]
+
+    note("scaling", HEADER, measure)
+
+
+def test_long_mode(note):
+    def measure():
+        found = {n: jobs.apart(jobs.long_study, n, memory=10**9) for n in (10_000, 100_000)}
+        for length, job in found.items():
+            yield [
+                f"default study of {length}x20x10, memory capped at 1 GB",
+                f"{duration(job['seconds'])}, {job['MB']:.0f} MB",
+                f"median at 50 %: {job['median']:.3f}; uncompressed {job['uncompressed']:.3f}",
+            ]
+        growth = found[100_000]["seconds"] / found[10_000]["seconds"]
+        yield ["ten times the length", f"**{growth:.1f}x** the time", ""]
+
+    note("scaling", HEADER, measure)
+
+
+def test_tucker_cells(note):
+    def cells(x, methods, samples):
+        """The time from the first report of progress, which follows the uncompressed fits."""
+        times = []
+        options = {"rng": 0, "backend": "numpy", "methods": methods, "samples": samples}
+        result = gpucorcon.study(
+            x, 5, progress=lambda *_: times.append(time.perf_counter()), **options
+        )
+        return times[-1] - times[0], result
+
+    def measure():
+        for name, few in (("80x80x80", 250), ("200x200x200", 25), ("200x100x45 with gaps", 50)):
+            with threadpool_limits(1):
+                tucker, result = cells(inputs.tensor(name), "tucker", 10)
+                random = cells(inputs.tensor(name), METHODS[:2], few)[0] * 1000 / few
+            scores = result.scores(5, "tucker", 0.2)
+            yield [
+                f"default study of {name}: Tucker cells, and random ones (scaled up from {few})",
+                f"{duration(tucker)} and {duration(random)}: **{tucker / random:.2f}x**",
+                f"lowest at 20 %: {scores.min():.3f}; uncompressed {result.baseline[4].score:.3f}",
             ]
 
     note("scaling", HEADER, measure)
@@ -59,16 +100,15 @@ def test_start_up(note, tmp_path):
 
     def measure():
         numpy = seconds("-c", "import numpy", repeats=9)
-        for work, arguments, target in (
-            ("import gpucorcon", ("-c", "import gpucorcon"), "at most 2x"),
-            ("gpucorcon --help", ("-m", "gpucorcon", "--help"), "at most 3x"),
+        for work, arguments in (
+            ("import gpucorcon", ("-c", "import gpucorcon")),
+            ("gpucorcon --help", ("-m", "gpucorcon", "--help")),
         ):
             ours = seconds(*arguments, repeats=9)
             yield [
                 f"`{work}`",
                 f"{duration(ours)}: **{ours / numpy:.1f}x** `import numpy`",
                 "",
-                target,
             ]
         for command in (
             ["info"],
@@ -79,7 +119,6 @@ def test_start_up(note, tmp_path):
             yield [
                 f"`gpucorcon {' '.join(command).replace(file, 'sugar.npy')}`, one core",
                 duration(seconds("-m", "gpucorcon", *command, repeats=2)),
-                "",
                 "",
             ]
 

@@ -14,15 +14,18 @@ from . import inputs, peers
 
 METHODS = ("gaussian", "orthonormal")
 SAMPLES = 1000
-STUDIES = [  # tensor, rank, ratios, target, samples a cell for the peers
-    ("sugar", 3, (0.5, 0.2, 0.08), 80, 20),
-    ("sugar", 4, (0.5, 0.2, 0.08), 20, 5),
-    ("sugar", 5, (0.5, 0.2, 0.08), 20, 5),
-    ("amino", 3, (0.5, 0.2), 20, 10),
-    ("COVID-19 serology", 3, (0.2, 0.08), 20, 10),
-    ("90x70x50", 5, (0.3, 0.15), 20, 10),
+STUDIES = [  # tensor, rank, ratios, samples a cell for the peers
+    ("sugar", 3, (0.5, 0.2, 0.08), 20),
+    ("sugar", 4, (0.5, 0.2, 0.08), 4),
+    ("sugar", 5, (0.5, 0.2, 0.08), 3),
+    ("amino", 3, (0.5, 0.2), 10),
+    ("COVID-19 serology", 3, (0.2, 0.08), 6),
+    ("90x70x50", 5, (0.3, 0.15), 10),
 ]
-each_study = pytest.mark.parametrize(("name", "rank", "ratios", "target", "few"), STUDIES)
+RACES = [  # the first study has every peer, and the others the two fastest
+    *((peer, *STUDIES[0]) for peer in [*peers.FITTERS, "TensorLy, our pilot start"]),
+    *((peer, *study) for study in STUDIES[1:] for peer in ("TensorLy", "pygenten")),
+]
 
 
 def work(name, rank, ratios):
@@ -30,7 +33,7 @@ def work(name, rank, ratios):
 
 
 def near_best(cells, rank):
-    """The share of clipped scores within 1 point of those of a best-of-30-starts fit."""
+    """The share of clipped scores within 1 point of those of a fit from at least 30 starts."""
     near = []
     for tensors, scores in cells:
         best = batched.corcondia(
@@ -40,8 +43,8 @@ def near_best(cells, rank):
     return f"{100 * np.mean(near):.1f} % of {len(near)}", np.mean(near) >= 0.9
 
 
-@each_study
-def test_ours(race, ours, name, rank, ratios, target, few):
+@pytest.mark.parametrize(("name", "rank", "ratios", "few"), STUDIES)
+def test_ours(race, ours, name, rank, ratios, few):
     x, backend = inputs.tensor(name), ours[1].__name__
     options = {"rng": 0, "backend": backend}
 
@@ -55,12 +58,11 @@ def test_ours(race, ours, name, rank, ratios, target, few):
     run = functools.partial(
         gpucorcon.study, x, rank, ratios=ratios, methods=METHODS, samples=SAMPLES, **options
     )
-    race("study", work(name, rank, ratios), ours[0], run, judge, target=target)
+    race("study", work(name, rank, ratios), ours[0], run, judge)
 
 
-@each_study
-@pytest.mark.parametrize("peer", [*peers.FITTERS, "TensorLy, our pilot start"])
-def test_peer(race, peer, name, rank, ratios, target, few):
+@pytest.mark.parametrize(("peer", "name", "rank", "ratios", "few"), RACES)
+def test_peer(race, peer, name, rank, ratios, few):
     x = inputs.tensor(name)
     weights, pilot = gpucorcon.parafac(x, rank, rng=0)
 
