@@ -15,9 +15,7 @@ from .arrays import namespace
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_USUAL_SHARED_BYTES = (
-    163 * 1024
-)  # an A100's; the later cards that are fast in float64 have more
+_USUAL_SHARED_BYTES = 163 * 1024  # an A100's; the later cards that are fast in float64 have more
 
 
 def kernels_enabled() -> bool:

@@ -66,8 +66,11 @@ class _Unfolding(NamedTuple):
                 for half in halves
             )
             products = transpose(khatri_rao([values[..., None], *first])) @ khatri_rao(second)
-            edges = np.flatnonzero(np.diff(owners, prepend=-1))
-            sums[owners[edges]] += np.add.reduceat(products, edges)
+            if owners[0] == owners[-1]:
+                sums[owners[0]] += products[0] if len(owners) == 1 else products.sum(axis=0)
+            else:
+                edges = np.flatnonzero(np.diff(owners, prepend=-1))
+                sums[owners[edges]] += np.add.reduceat(products, edges)
         return sums
 
 

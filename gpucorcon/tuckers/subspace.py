@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..algebra.products import mttkrp
-from ..algebra.spectra import leading_pairs
+from ..algebra.spectra import mode_gram
 from ..backend.arrays import Array, squared_norm, to_host, transpose
 from ..backend.contraction import contract
 from ..backend.linalg import EPS
@@ -27,58 +27,54 @@ less than the second share of what one component fitted to the noise would expla
 _BLUR = 1e-3
 
 
-def _first_bases(
-    source: Source, ranks: Sequence[int | None], seed: int
-) -> tuple[list[Array | None], Array | None]:
-    """The sequentially truncated HOSVD, shortest mode first, and its core if that came with it.
+def _first_model(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
+    """The sequentially truncated HOSVD, shortest mode first. ``converged`` says if it is just that.
 
     A mode is truncated only once the result fits in memory. Until then the modes are taken
     independently, so they could pick different ones of several equal components, and a little of
     a random basis joins them up. It stands in wholly for vectors that would cost too much.
     """
     bases: list[Array] = random_bases(source, ranks, seed, ())
-    small, truncated = source, True
-    for mode in sorted(range(len(ranks)), key=source.shape.__getitem__):
-        rank = ranks[mode]
-        if not rank or (vectors := small.leading(mode, rank)) is None:
-            truncated = truncated and not rank
-        elif smaller := small.reduced(mode, vectors):
-            bases[mode], small = vectors, smaller
-        else:
-            bases[mode], truncated = vectors + _BLUR * bases[mode], False
-    return bases, small.project([None] * len(ranks)) if truncated else None
+    small, applied = source, [not rank for rank in ranks]
+    for mode in sorted(reversed(range(len(ranks))), key=source.shape.__getitem__):
+        if (rank := ranks[mode]) and (vectors := small.leading(mode, rank)) is not None:
+            if smaller := small.reduced(mode, vectors):
+                bases[mode], small, applied[mode] = vectors, smaller, True
+            else:
+                bases[mode] = vectors + _BLUR * bases[mode]
+    core = small.project([None if done else b for b, done in zip(bases, applied, strict=True)])
+    return Tucker(core, bases, converged=all(applied))
 
 
 def leading(source: Source, ranks: Sequence[int | None], seed: int) -> list[Array | None]:
     """Bases to start :func:`hooi` from, which hold the strongest components."""
-    if source.in_memory:
-        bases, core = _first_bases(source, ranks, seed)
-        if core is not None:
-            return bases
+    if source.in_memory and (first := _first_model(source, ranks, seed)).converged:
+        return first.bases
     return cut_down(strongest(source, widened(source, ranks), seed), ranks).bases
 
 
 def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
     """A Tucker model, iterated until no direction is still growing."""
     source = source.cheapest()
-    bases, core = _first_bases(source, ranks, seed)
-    total, before = source.squared_norm, None if core is None else _spectra(core)
-    noise_share = sum(math.sqrt(n - 1) for n in source.shape) ** 2 / math.prod(source.shape)
+    model = _first_model(source, ranks, seed)
+    total, after = source.squared_norm, _spectra(model)
+    noise_share = sum(math.sqrt(n - 1) for n in source.shape) ** 2 / source.entries
     for _ in range(_MOST_SWEEPS):
-        model = hooi(source, bases, tol=0, sweeps=1)
-        bases, after = model.bases, _spectra(model.core)
+        model = hooi(source, model.bases, tol=0, sweeps=1)
+        before, after = after, _spectra(model)
         noise = noise_share * (total - squared_norm(model.core))
-        allowed = _SETTLED * after + _SETTLED_IN_NOISE * noise + 1e3 * EPS * total
-        if before is not None and (after - before <= allowed).all():
+        if (
+            after - before <= _SETTLED * after + _SETTLED_IN_NOISE * noise + 1e3 * EPS * total
+        ).all():
             break
-        before = after
     return model
 
 
-def _spectra(core: Array) -> np.ndarray:
-    """The squared singular values of every mode, end to end."""
-    sides = enumerate(core.shape[1:])
-    return np.concatenate([to_host(leading_pairs(core, n, side)[0][0]) for n, side in sides])
+def _spectra(model: Tucker) -> np.ndarray:
+    """The core's squared singular values in every mode that has a basis, end to end."""
+    modes = [n for n, basis in enumerate(model.bases) if basis is not None]
+    grams = (to_host(mode_gram(model.core, n))[0] for n in modes)
+    return np.concatenate([[], *map(np.linalg.eigvalsh, grams)])
 
 
 class Approximation(Source):
