@@ -1,4 +1,4 @@
-"""Tensors to try the library on: a synthetic one, and three real ones that are fetched once."""
+"""Tensors to try the library on: two synthetic ones, and three real ones that are fetched once."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gpucorcon.errors import BackendError, InputError
 from gpucorcon.files import load
 from gpucorcon.labels import Axis, LabeledTensor
 
-__all__ = ["PlantedTensor", "amino", "bread", "fluorescence", "sugar"]
+__all__ = ["PlantedTensor", "amino", "bread", "fluorescence", "lakes", "sugar"]
 
 _URL = (
     "https://raw.githubusercontent.com/andrewssobral/nway/a6dc5b3970ef395c03fc7e6dc1ea2fc105185b86/"
@@ -72,6 +72,45 @@ def fluorescence(
     scales = (None, np.linspace(350.0, 586.0, shape[1]), np.linspace(230.0, 340.0, shape[2]))
     axes = tuple(Axis(name, scale, unit) for (name, unit), scale in zip(_EEM, scales, strict=True))
     return PlantedTensor(data, axes, "synthetic fluorescence", factors=factors)
+
+
+def lakes() -> LabeledTensor:
+    """A simulated survey as an instrument records it: 41x61x21, sample x emission x excitation.
+
+    A blank and 40 named samples hold three fluorophores, under Rayleigh and Raman scatter that
+    varies between samples. ``lake17`` is contaminated with a fourth.
+
+    Returns
+    -------
+    LabeledTensor
+        The same on every call.
+
+    Examples
+    --------
+    >>> lakes().axes[0].values[:2].tolist()
+    ['blank', 'lake01']
+    """
+    generator = np.random.default_rng(0)
+    emission, excitation = np.arange(280.0, 585, 5), np.arange(240.0, 441, 10)
+
+    def band(wavelengths: np.ndarray, centre: object, width: object) -> np.ndarray:
+        return np.exp(-0.5 * ((wavelengths[:, None] - np.array(centre)) / np.array(width)) ** 2)
+
+    amounts = generator.gamma(4.0, 0.25, (41, 4)) * [1.0, 0.8, 0.6, 0.0]
+    amounts[0], amounts[17, 3] = 0.0, 1.5
+    emitted = band(emission, [470, 410, 345, 440], [42, 34, 22, 18])
+    absorbed = band(excitation, [360, 310, 275, 350], [32, 24, 14, 14])
+    absorbed += band(excitation, [255, 245, 230, 250], 20) * [1.3, 0.8, 0.5, 0.1]
+    raman = 1e7 / (1e7 / excitation - 3400)
+    rayleigh = 6 * band(emission, excitation, 3.5) + 2 * band(emission, 2 * excitation, 3.5)
+    data = np.einsum("ir,jr,kr->ijk", amounts, emitted, absorbed) + 0.6 * band(emission, raman, 3)
+    data += generator.uniform(0.5, 1.5, (41, 1, 1)) * rayleigh + 0.05
+    noise = generator.normal(0, 0.01, data.shape)
+    noise[0] /= 10  # a blank is averaged over many scans
+    names = np.array(["blank", *(f"lake{n:02}" for n in range(1, 41))])
+    scales = zip(_EEM, (names, emission, excitation), strict=True)
+    axes = tuple(Axis(name, scale, unit) for (name, unit), scale in scales)
+    return LabeledTensor(data + noise, axes, "simulated lakes")
 
 
 def sugar(*, complete: bool = True) -> LabeledTensor:

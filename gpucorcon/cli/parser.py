@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .. import __version__
 from . import values
 
-DATASETS = ("fluorescence", "sugar", "amino", "bread")
+DATASETS = ("fluorescence", "lakes", "sugar", "amino", "bread")
 
 AddOption = Callable[..., argparse.Action]
 
