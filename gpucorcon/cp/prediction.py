@@ -18,7 +18,7 @@ from ..preparation import repeat
 from ..preparation.loaded import on_host
 from . import matching
 from .given import host_factors
-from .solver.point import solve_mode
+from .solver.rows import left_sides, solve_mode
 
 if TYPE_CHECKING:
     from .model import CPModel
@@ -85,9 +85,9 @@ def _solve(
     fixed = [mode > 0 for mode in range(values.ndim)]
     stack = DenseStack.of(values[None], None if observed.all() else observed[None], fixed)
     sides, grams = stack.lead_equations([rest[mode - 1] for mode in stack.order[1:]])
-    scores = solve_mode((sides, grams), shared, nonnegative, None)[0].T
-    grams = shared if grams is None else grams[0]
-    fitted = (scores * (2 * sides[0].T - (grams @ scores[..., None])[..., 0])).sum(axis=1)
+    rows = solve_mode((sides, grams), shared, nonnegative, None)
+    fitted = (rows * (2 * sides - left_sides((sides, grams), shared, rows)))[0].sum(axis=0)
+    scores, grams = rows[0].T, shared if grams is None else grams[0].transpose(2, 0, 1)
     totals = (values**2).reshape(len(values), -1).sum(axis=1)
     explained = 100 * fitted / np.where(totals > 0, totals, np.nan)
     return np.where(_undetermined(grams), np.nan, scores), explained
