@@ -104,7 +104,7 @@ def lakes() -> LabeledTensor:
     raman = 1e7 / (1e7 / excitation - 3400)
     rayleigh = 6 * band(emission, excitation, 3.5) + 2 * band(emission, 2 * excitation, 3.5)
     data = np.einsum("ir,jr,kr->ijk", amounts, emitted, absorbed) + 0.6 * band(emission, raman, 3)
-    data += generator.uniform(0.5, 1.5, (41, 1, 1)) * rayleigh + 0.05
+    data += generator.uniform(0.5, 1.5, (41, 1, 1)) * rayleigh
     noise = generator.normal(0, 0.01, data.shape)
     noise[0] /= 10  # a blank is averaged over many scans
     names = np.array(["blank", *(f"lake{n:02}" for n in range(1, 41))])
