@@ -1,6 +1,5 @@
 """Each benchmark records a row for ``report.py``: who did what work, how fast and how well."""
 
-import functools
 import importlib
 import sys
 import time
@@ -12,7 +11,6 @@ from gpucorcon.backend.status import gpu_status
 
 _SECONDS = 0.7  # spent on repeats of one measurement, of which the best counts
 _LONG = 7  # work that takes that many times as long is timed once
-_SEEDS, _SEEDS_SECONDS = 8, 20.0  # no further seed starts after that time
 
 
 def _timed(run, who, budget=_SECONDS):
@@ -53,36 +51,6 @@ def race(benchmark):
         figures = {"accuracy": accuracy, "counts": bool(counts), "seconds": seconds / share}
         _record(benchmark, table, work, who, target=target, **figures)
         assert counts or not _is_default(who), accuracy
-
-    return timed
-
-
-@pytest.fixture
-def race_seeds(benchmark):
-    """Time ``run(seed)`` on several seeds, and charge it all to the results that are good enough.
-
-    ``judge(result)`` gives a number, higher for better, and whether it is good enough.
-    """
-
-    def timed(table, work, who, run, judge, *, target=None):
-        def runs():
-            found, spent = [], 0.0
-            while len(found) < _SEEDS and spent < _SEEDS_SECONDS:
-                result, seconds = _timed(functools.partial(run, len(found)), who, _SECONDS / _SEEDS)
-                found.append(judge(result))
-                spent += seconds
-            return found, spent
-
-        found, spent = benchmark.pedantic(runs, rounds=1)
-        good = sum(bool(enough) for _, enough in found)
-        accuracy = f"{max(found)[0]:.4f}, {good} of {len(found)} equal"
-        figures = {
-            "accuracy": accuracy,
-            "counts": good > 0,
-            "seconds": spent / (good or len(found)),
-        }
-        _record(benchmark, table, work, who, target=target, **figures)
-        assert good == len(found) or not _is_default(who), accuracy
 
     return timed
 

@@ -1,8 +1,11 @@
 """The tensors that are timed, by name."""
 
 import functools
+import os
+from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorly.datasets
 from matplotlib import cbook, image
 
@@ -17,6 +20,13 @@ def _kinetic():
     return x[~np.isnan(x).all(axis=(1, 2, 3))]
 
 
+def _dreem():
+    path = Path(os.environ.get("GPUCORCON_DATA", ""), "dreem_tutorial.npz")
+    if not path.exists():
+        pytest.skip("GPUCORCON_DATA has no dreem_tutorial.npz")
+    return np.load(path)["x"]
+
+
 def _photograph():
     with cbook.get_sample_data("grace_hopper.jpg") as file:
         return image.imread(file)[:512, :512] / 255.0
@@ -26,6 +36,7 @@ _REAL = {
     "sugar": gpucorcon.datasets.sugar,
     "sugar with gaps": lambda: gpucorcon.datasets.sugar(complete=False),
     "amino": gpucorcon.datasets.amino,
+    "drEEM tutorial": _dreem,
     "COVID-19 serology": lambda: tensorly.datasets.load_covid19_serology().tensor,
     "IL-2 with gaps": lambda: tensorly.datasets.load_IL2data().tensor,
     "kinetic with gaps": _kinetic,

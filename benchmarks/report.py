@@ -7,7 +7,6 @@ from pathlib import Path
 DOCS = Path(__file__).parents[1] / "docs"
 ACCURACY = {
     "study": "Within 1 point",
-    "fits": "Best explained %, and runs",
     "scans": "Explained % at ranks 3 / 4 / 5 / 6",
 }
 
@@ -17,6 +16,10 @@ def duration(seconds):
         if seconds >= size:
             return f"{float(f'{seconds / size:.3g}'):g} {unit}"
     return f"{seconds * 1e6:.0f} µs"
+
+
+def times(gain):
+    return f"**{gain:.{0 if gain >= 10 else 1}f}x**"
 
 
 def markdown(header, rows):
@@ -42,14 +45,10 @@ def race_table(name, works):
         for index, entry in enumerate(
             sorted(entries, key=lambda e: not e["who"].startswith("gpucorcon"))
         ):
-            faster, verdict = ratio(entry, entries), ""
-            if faster:
-                verdict = f"**{faster:.{0 if faster >= 10 else 1}f}x**"
-                if entry["target"]:
-                    verdict += (
-                        f" ({'target' if faster >= entry['target'] else 'misses'}"
-                        f" {entry['target']}x)"
-                    )
+            faster = ratio(entry, entries)
+            verdict = times(faster) if faster else ""
+            if faster and faster < (entry["target"] or 0):
+                print(f"{work}: {faster:.1f}x misses the target of {entry['target']}x")
             accuracy = entry["accuracy"] + " †" * (not entry["counts"])
             rows.append(
                 [work * (index == 0), entry["who"], duration(entry["seconds"]), accuracy, verdict]

@@ -108,8 +108,8 @@ class Search:
         """The tensor's strongest directions, several more than ``rank``. Ranks share them."""
         width = self.plan.route(self.problem, rank).basis_width
         if width not in self._subspaces:
-            widths = [min(width, length) for length in self.source.shape]
-            self._subspaces[width] = strongest(self._filled, widths, self.seed).on_host()
+            widths = [width if width < length else None for length in self.source.shape]
+            self._subspaces[width] = strongest(self._filled, widths, self.seed).on_host().turned()
         return self._subspaces[width]
 
     def diagnose(self, fit: Fit, denominator: str) -> consistency.Consistency:

@@ -8,9 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..algebra.spectra import mode_basis
 from ..backend.arrays import Array
-from ..backend.contraction import contract
 from ..data import Source
 from .gaps import roughly_filled, with_gaps
 from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, in_bases
@@ -45,10 +43,7 @@ def least_squares(
         return with_gaps(source.whole(), ranks, tol, max_iter)
     if (source := source.cheapest()).in_memory:
         source = source.whole().with_slowest([n for n, rank in enumerate(cut) if not rank])
-    model = hooi(source, _start(source, cut, seed), tol, max_iter)
-    turns = [None if rank else mode_basis(model.core, n, ranks[n]) for n, rank in enumerate(cut)]
-    bases = [b if turn is None else turn for b, turn in zip(model.bases, turns, strict=True)]
-    return model._replace(core=contract(model.core, turns), bases=bases)
+    return hooi(source, _start(source, cut, seed), tol, max_iter).turned()
 
 
 def _start(source: Source, ranks: Sequence[int | None], seed: int) -> list[Array | None]:

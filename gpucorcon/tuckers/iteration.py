@@ -36,6 +36,15 @@ class Tucker(NamedTuple):
         pairs = zip(loadings, self.bases, strict=True)
         return [rows if basis is None else rows @ basis for rows, basis in pairs]
 
+    def turned(self) -> Tucker:
+        """The same model with a basis, its singular vectors, in each mode that was kept whole."""
+        sides = zip(self.bases, self.core.shape[1:], strict=True)
+        turns = [
+            mode_basis(self.core, n, k) if b is None else None for n, (b, k) in enumerate(sides)
+        ]
+        bases = [b if turn is None else turn for b, turn in zip(self.bases, turns, strict=True)]
+        return self._replace(core=contract(self.core, turns), bases=bases)
+
     def on_host(self) -> Tucker:
         bases = [b if b is None else to_host(b) for b in self.bases]
         return self._replace(core=to_host(self.core), bases=bases)

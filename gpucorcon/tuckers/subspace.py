@@ -57,6 +57,8 @@ def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
     """A Tucker model, iterated until no direction is still growing."""
     source = source.cheapest()
     model = _first_model(source, ranks, seed)
+    if model.converged and sum(map(bool, ranks)) <= 1:
+        return model  # with one mode to truncate, the HOSVD is the best model
     total, after = source.squared_norm, _spectra(model)
     noise_share = sum(math.sqrt(n - 1) for n in source.shape) ** 2 / source.entries
     for _ in range(_MOST_SWEEPS):
