@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from .algebra.products import without
 from .backend.arrays import to_host
 from .cp.given import host_factors
 from .cp.model import CPModel
+from .cp.stokes import caution, without_false_peaks
 from .errors import InputError
 from .labels import preparation_of
 from .preparation import repeat, scatter
@@ -34,7 +36,8 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
     """Each component's fluorescence at its peak in each sample, in the unit of the data.
 
     It is the sample's score times the peaks of the component's emission and excitation loadings.
-    Whatever ``scale`` divided the data by is multiplied back.
+    Whatever ``scale`` divided the data by is multiplied back. A peak that would emit below its
+    excitation is false, and does not count.
 
     Parameters
     ----------
@@ -57,7 +60,8 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
     """
     samples = sample_mode(model)
     if x is None:
-        return _unscaled(model)[samples] * to_host(model.weights) * _peaks(model)
+        factors = _unscaled(model)
+        return factors.pop(samples) * to_host(model.weights) * _peaks(factors)
     return at_peaks(model, to_host(model.predict(x, samples)), x)
 
 
@@ -67,14 +71,11 @@ def at_peaks(model: CPModel, scores: np.ndarray, x: Any) -> np.ndarray:
     sizes = repeat.divisors(preparation_of(x)).get(samples, 1.0)
     if np.ndim(repeat.divisors(model.preparation).get(samples, 1.0)) > np.ndim(sizes):
         raise InputError("the model's samples were scaled: pass model.prepare(x)")
-    return scores * np.reshape(sizes, (-1, 1)) * _peaks(model)
+    return scores * np.reshape(sizes, (-1, 1)) * _peaks(without(_unscaled(model), samples))
 
 
-def _peaks(model: CPModel) -> np.ndarray:
-    first, second = (
-        factor[np.nanargmax(np.abs(factor), axis=0), range(model.rank)]
-        for factor in without(_unscaled(model), sample_mode(model))
-    )
+def _peaks(spectra: list[np.ndarray]) -> np.ndarray:
+    first, second = (f[np.nanargmax(np.abs(f), axis=0), range(f.shape[1])] for f in spectra)
     return first * second
 
 
@@ -150,7 +151,10 @@ def _whole_nm(wavelengths: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, 
 
 def _unscaled(model: CPModel) -> list[np.ndarray]:
     sizes = repeat.divisors(model.preparation)
-    return [f * np.reshape(sizes.get(n, 1.0), (-1, 1)) for n, f in enumerate(host_factors(model))]
+    factors, false = without_false_peaks(model.axes, host_factors(model))
+    for n in false:
+        warnings.warn(f"{caution(n)} The peak is left out here.", stacklevel=3)
+    return [factor * np.reshape(sizes.get(n, 1.0), (-1, 1)) for n, factor in enumerate(factors)]
 
 
 def sample_mode(model: CPModel) -> int:

@@ -114,7 +114,7 @@ def test_other_axes_are_refused_by_name():
 def test_a_saved_model_reloads_bit_for_bit(tmp_path, labels):
     x = fluorescence(shape=(4, 21, 8))
     x = replace(x, axes=(Axis("site", labels, "µ"), *x.axes[1:]))[:, ::-1].take([0, 1, 5, 7], 2)
-    x = gpucorcon.scale(gpucorcon.center(eem.mask_scatter(x, raman=(3, 0))), 1)
+    x = gpucorcon.scale(gpucorcon.center(eem.mask_scatter(x, raman=(3, 0), below="zero")), 1)
     model = made_up(x.shape, 2, x.axes, nonnegative=(1,), preparation=x.preparation, sample_mode=2)
     model.factors[1][:3] = [[np.nan, np.nan], [-0.0, 5e-324], [1 / 3, 1e300]]
     model.save(tmp_path / "m.json")

@@ -162,6 +162,29 @@ def test_fmax_is_each_components_peak_in_the_datas_unit(recipe):
     )
 
 
+def test_a_false_peak_in_the_gaps_counts_for_nothing(tmp_path):
+    model = gpucorcon.parafac(gpucorcon.datasets.lakes()[1:9, 4:], 1, starts=1, max_iter=1, rng=0)
+    emission, excitation = (bands(model.axes[n].values, [nm]) for n, nm in ((1, 330), (2, 270)))
+    spoiled = excitation + 5 * (model.axes[2].values >= 430)[:, None]
+    true, false = (
+        replace(model, factors=[model.factors[0], emission, f]) for f in (excitation, spoiled)
+    )
+    with pytest.warns(UserWarning, match='Component 1 has a false peak.*below="zero"'):
+        np.testing.assert_allclose(eem.fmax(false), eem.fmax(true))
+    with pytest.warns(UserWarning, match="false peak"):
+        eem.export_openfluor(false, tmp_path / "o.txt")
+    assert "Ex\t430\t0.00000000" in (tmp_path / "o.txt").read_text()
+
+
+def test_zeros_below_the_rayleigh_band_prevent_false_peaks():
+    x = eem.mask_scatter(gpucorcon.datasets.lakes().drop("lake17"), below="zero")
+    shift = x.axes[1].values[:, None] - x.axes[2].values
+    assert not x.data[:, shift < -15].any()
+    assert np.isnan(x.data[:, abs(shift) <= 15]).all()
+    excitation = gpucorcon.parafac(x, 3, nonnegative=True, rng=0).factors[2]
+    assert excitation[-3:].max() < 0.08
+
+
 def test_openfluor_layout(tmp_path):
     axes = (Axis("column", EX[::-1]), AXES[0], Axis("row", EM + 0.3))
     x = LabeledTensor(X.data[:, :, ::-1].transpose(2, 0, 1).copy(), axes)

@@ -181,6 +181,9 @@ def _preparation(parser: argparse.ArgumentParser) -> None:
             metavar="NM",
             help=f"{text} (default: {default})",
         )
+    add(
+        "--zero-below", action="store_const", const=True, help="zeros for emission below excitation"
+    )
     add("--beyond", action="store_const", const=True, help="mask all past second-order Rayleigh")
     add(
         "--spectral-modes",

@@ -14,12 +14,13 @@ from . import common
 
 def read(args: Namespace) -> LabeledTensor:
     """The input, less the samples left out, then masked, centred and scaled, in that order."""
-    bands = common.given(args, "rayleigh", "raman", "beyond", "spectral_modes")
+    bands = common.given(args, "rayleigh", "raman", "zero_below", "beyond", "spectral_modes")
     if bands and not args.mask_scatter:
         raise InputError(f"--{next(iter(bands)).replace('_', '-')} needs --mask-scatter; add it")
     x = common.read(args)
     x = without_samples(x, args.exclude, sample_mode(args, x))
     if args.mask_scatter:
+        bands["below"] = "zero" if bands.pop("zero_below", False) else True
         x = gpucorcon.eem.mask_scatter(x, modes=bands.pop("spectral_modes", None), **bands)
     for mode in args.center or ():
         x = gpucorcon.center(x, mode)

@@ -126,11 +126,12 @@ def _index(index: Any) -> Any:
 
 def _mask_settings(entry: dict[str, Any]) -> dict[str, Any]:
     stored = one(dict, entry["bands"])
-    bands: dict[str, Any] = {key: one(bool, stored[key]) for key in ("below", "beyond")}
+    bands: dict[str, Any] = {"beyond": one(bool, stored["beyond"])}
+    bands["below"] = "zero" if stored["below"] == "zero" else one(bool, stored["below"])
     for key in ("rayleigh", "raman"):
         first, second = map(real, one(list, stored[key]))
         bands[key] = [first, second]
-    settings: dict[str, Any] = {"bands": {key: bands[key] for key in stored if key in bands}}
+    settings: dict[str, Any] = {"bands": bands}
     if "modes" in entry:
         settings["modes"] = several(int, entry["modes"])
     return settings | {key: reals(entry[key]) for key in ("emission", "excitation") if key in entry}

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from ..preparation.repeat import describe
 from ..present.text import number, printable
 from .diagnosis import Diagnosis
+from .given import host_factors
 from .influence import Influence
+from .stokes import caution, without_false_peaks
 
 if TYPE_CHECKING:
     from .model import CPModel
@@ -33,11 +35,12 @@ def facts(found: Diagnosis) -> dict[str, str]:
 
 
 def cautions(model: CPModel) -> list[str]:
-    found = []
+    found: list[str] = []
     if model.degenerate:
         found.append("Components cancel or lie in the gaps: try non-negativity or a lower rank.")
     elif model.overfactored:
         found.append("A component could be dropped at no cost: try a lower rank.")
+    found += map(caution, without_false_peaks(model.axes, host_factors(model))[1])
     if not model.converged:
         found.append("The fit did not converge, so its loadings are approximate.")
     return found

@@ -78,7 +78,9 @@ def describe(steps: Sequence[Step]) -> list[str]:
                 "/".join(dict.fromkeys(f"{width:g}" for width in settings["bands"][name]))
                 for name in ("rayleigh", "raman")
             )
-            words.append(f"masked scatter (Rayleigh {rayleigh} nm, Raman {raman} nm)")
+            more = ", zeros below" * (settings["bands"]["below"] == "zero")
+            more += ", all beyond" * settings["bands"]["beyond"]
+            words.append(f"masked scatter (Rayleigh {rayleigh} nm, Raman {raman} nm{more})")
         else:
             verb = "centred across" if step.name == "center" else "scaled within"
             words.append(f"{verb} mode {settings['mode']}")

@@ -7,7 +7,7 @@ import numbers
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def mask_scatter(
     *,
     rayleigh: Widths = 15.0,
     raman: Widths = 10.0,
-    below: bool = True,
+    below: bool | Literal["zero"] = True,
     beyond: bool = False,
     modes: tuple[int, int] | None = None,
     emission: Any = None,
@@ -51,7 +51,8 @@ def mask_scatter(
         How many nm of emission to mask on each side of the line: one number, or one each for the
         first and the second order. 0 leaves that line alone.
     below
-        Mask the cells whose emission is below their excitation.
+        Mask the cells whose emission is below their excitation. ``"zero"`` sets those clear of the
+        Rayleigh band to 0 instead, which keeps false peaks from growing in that large gap.
     beyond
         Also mask the cells past the second-order Rayleigh line, where an instrument without an
         order filter sees the fluorescence a second time.
@@ -74,10 +75,12 @@ def mask_scatter(
     array([nan, nan, nan,  1.])
     """
     tensor = labeled(x)
-    bands = {
+    bands: dict[str, Any] = {
         "rayleigh": _widths(rayleigh, "rayleigh"),
         "raman": _widths(raman, "raman"),
-        "below": bool(below),
+        "below": options.one_of(below, "below", ["zero"])
+        if isinstance(below, str)
+        else bool(below),
         "beyond": bool(beyond),
     }
     settings: dict[str, Any] = {"bands": bands}
@@ -98,6 +101,9 @@ def mask_scatter(
         name = axis.name if _words(axis) & words else name
         axes[mode] = Axis(name, axis.values, axis.unit or "nm")
     data = xp.where(move(scattered(axes, modes, bands), xp), np.nan, entries)
+    if below == "zero":
+        emitted, absorbed = _grids(axes, modes)
+        data = xp.where(move(emitted < absorbed - bands["rayleigh"][0], xp), 0.0, data)
     if emission is not None:
         settings["emission"], settings["excitation"] = (wavelengths(axes[n]) for n in modes)
     steps = (*tensor.preparation, Step("mask_scatter", settings))
@@ -109,12 +115,14 @@ def raman_line(excitation: np.ndarray) -> np.ndarray:
     return 1 / (1 / excitation - _WATER_SHIFT)
 
 
+def _grids(axes: Sequence[Axis], modes: tuple[int, int]) -> list[np.ndarray]:
+    return [np.expand_dims(wavelengths(axes[n]), without(range(len(axes)), n)) for n in modes]
+
+
 def scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: dict[str, Any]) -> np.ndarray:
     """The cells to hide, shaped to broadcast against a tensor on these axes."""
-    emission, excitation = (
-        np.expand_dims(wavelengths(axes[n]), without(range(len(axes)), n)) for n in modes
-    )
-    hidden = (emission < excitation) & bands["below"]
+    emission, excitation = _grids(axes, modes)
+    hidden = (emission < excitation) & (bands["below"] is True)
     hidden |= (emission > 2 * excitation) & bands["beyond"]
     for line, name in ((excitation, "rayleigh"), (raman_line(excitation), "raman")):
         for order, width in enumerate(bands[name], start=1):
@@ -159,7 +167,7 @@ def _words(axis: Axis) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", axis.name)}
 
 
-def _in_nm(axis: Axis) -> bool:
+def in_nm(axis: Axis) -> bool:
     if axis.values is None or axis.values.dtype.kind not in "iuf":
         return False
     unit = not axis.unit or re.search("nm|nanomet|wavelength", axis.unit, re.IGNORECASE)
@@ -167,7 +175,7 @@ def _in_nm(axis: Axis) -> bool:
 
 
 def wavelengths(axis: Axis) -> np.ndarray:
-    if not _in_nm(axis):
+    if not in_nm(axis):
         raise InputError(
             f"{axis.title} does not hold wavelengths in nm: load a file that has them, or give"
             " mask_scatter its emission= and excitation="
@@ -189,7 +197,7 @@ def spectral_modes(
         return _checked(modes, len(axes))
     if named := named_modes(axes):
         return named
-    found = [n for n, axis in enumerate(axes) if _in_nm(axis)]
+    found = [n for n, axis in enumerate(axes) if in_nm(axis)]
     if len(found) < 2:
         raise InputError(
             "the data has no emission and excitation wavelengths in nm: load a file that has them,"

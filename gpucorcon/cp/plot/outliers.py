@@ -39,6 +39,7 @@ def samples(
     for line, limit in zip((axes.axvline, axes.axhline), limits, strict=True):
         if np.isfinite(limit):
             line(limit, **_LIMIT)
+    axes.update_datalim([(0, 0)])
     axes.margins(0.09)
     axes.set(xlabel="Leverage", ylabel=measure, xlim=(0, None), ylim=(0, None))
     axes.set_title(f"Influence at rank {rank}: one point for each index of {plain(axis.name)}")
@@ -72,7 +73,8 @@ def every_mode(modes: Sequence[Influence], rank: int, sample_mode: int) -> Figur
             if np.isfinite(limit):
                 axes.axhline(limit, **_LIMIT)
             names.ticks(axes, Axis("") if numbered else mode.axis, size, 4.2)
-            axes.margins(0.03, 0.16)
+            axes.update_datalim([(0, 0)], updatex=False)
+            axes.margins(0.03, 0.12)
             title = plain(mode.axis.title, 50) + ", in order" * numbered
             axes.set(xlabel=title, ylabel=measure, ylim=(0, None))
             if n != sample_mode and not names.is_named(mode.axis):
