@@ -35,6 +35,11 @@ def cary(name, matrix):
 
 # Each gives a sample's rows of cells, and the axes that the file holds.
 LAYOUTS = {
+    "numbered under a title": (
+        lambda name, m: [["Lake", "study", "in", "spring"], ["", 1, 2, 3, 4], *grid(m)],
+        EM,
+        [1, 2, 3, 4],
+    ),
     "plain": (lambda name, m: [["", *EX], *grid(m)], EM, EX),
     "cary pairs": (cary, EM, EX),
     "pairs without names": (lambda name, m: pairs(m), EM, None),
@@ -104,6 +109,11 @@ LAYOUTS = {
             ["nm", "nm", ""],
             *([EX[k], EM[j], m[j, k]] for k in (3, 2, 1, 0) for j in range(6)),
         ],
+        EM,
+        EX,
+    ),
+    "triples with the value first": (
+        lambda name, m: [[m[j, k], EM[j], EX[k]] for k in range(4) for j in range(6)],
         EM,
         EX,
     ),
@@ -183,7 +193,8 @@ def test_layouts(save, layout, dialect):
     check(load(save(rows_of, **dialect)), em, ex)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+# Where the value comes first, a gap looks like the empty corner of a header.
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if "value first" not in name])
 @settings(max_examples=10)
 @given(
     seed=st.integers(0, 10**6), share=st.sampled_from([0.1, 0.5]), gap=st.sampled_from(["", "NaN"])
@@ -260,6 +271,20 @@ def test_rival_header_rows_need_the_option(save):
     with pytest.raises(InputError, match=r"lines 1, 2 could each head.*--header"):
         load(folder)
     check(load(folder, header=2))
+
+
+@pytest.mark.parametrize("gap", ["", "NaN"])
+@pytest.mark.parametrize("above", [[], [["", *"abcd"]]])
+def test_a_header_with_a_gap_is_not_taken_for_values(save, gap, above):
+    with pytest.raises(InputError, match=r"line [12]"):
+        load(save(lambda name, m: [*above, ["", 240, gap, 250, 255], *grid(m)], X[:1]))
+
+
+def test_a_second_index_is_not_taken_for_values(save):
+    folder = save(lambda name, m: [[n, *row] for n, row in enumerate(grid(m))])
+    with pytest.raises(InputError, match=r"column 1 of the values is the same.*--axes"):
+        load(folder)
+    assert load(folder, axes="rows").shape == (3, 6, 5)
 
 
 def test_a_faulty_header_can_be_done_without(save):

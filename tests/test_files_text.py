@@ -39,6 +39,7 @@ SAVED_AS = {
     "decimal commas": european,
     "quoted decimal commas": lambda text: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', text),
     "thousands": lambda text: re.sub(r"(\d)(\d{3},)", r"\1.\2", european(text)),
+    "spaced thousands": lambda text: re.sub(r"(\d)(\d{3},\d+)", "\\1\xa0\\g<2>0", european(text)),
     "unicode minus": lambda text: text.replace("-", "\u2212"),
     "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,,\n"),

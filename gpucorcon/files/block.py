@@ -45,6 +45,7 @@ class Block:
     width: int
     above: list[tuple[Row, int]]
     numbered: bool  # the rows start with bare numbers, not with words
+    told: bool  # the caller named the header's line
 
     def numbers(self, start: int = 0) -> np.ndarray:
         """The values of every column from `start` on."""
@@ -59,7 +60,7 @@ class Block:
         return self.sheet.numbers(cells, self.lines, self.width - start).reshape(len(self.rows), -1)
 
 
-def holds_numbers(row: Row) -> bool:
+def _holds_numbers(row: Row) -> bool:
     """Whether the first few cells after the first are mostly numbers or marked as missing."""
     lead = 0
     for cell in filter(None, row[1:]):
@@ -77,7 +78,7 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     if below is not None and below not in sheet.lines:
         raise InputError(f"{option('header')} names line {below}, which is empty or absent")
     top = 0 if below is None else sheet.lines.index(below) + 1
-    filled = {n: len(row) - row.count("") for n, row in enumerate(rows) if holds_numbers(row)}
+    filled = {n: len(row) - row.count("") for n, row in enumerate(rows) if _holds_numbers(row)}
     filled = {n: count for n, count in filled.items() if n >= top}
     led = [n for n in filled if is_number(rows[n][0])]
     named = [n for n in filled if not is_number(rows[n][0]) and not is_missing(rows[n][0])]
@@ -88,7 +89,7 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     last_named = max((n for n in named if 2 * filled[n] > most), default=-1)
     numbered = len(led) > len(named) or sum(n > last_named for n in led) > 1
     labelled = led if numbered or not named else named
-    most = max(filled[n] for n in labelled)
+    most = max(filled[n] for n in labelled[1:] or labelled)  # the first may be a header
     wide = [n for n in labelled if 2 * filled[n] > most]
     # The first of these rows may be a header without a corner, and the last may be cut short.
     cells = Counter(len(rows[n]) for n in wide[1:] or wide).most_common(1)[0][0]
@@ -128,7 +129,7 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     kept = [n for n in range(start, end) if n in filled or belongs(n)]
     above = [(rows[n], sheet.lines[n]) for n in (range(start) if below is None else [top - 1])]
     lines = [sheet.lines[n] for n in kept]
-    return Block(sheet, [rows[n] for n in kept], lines, width, above, numbered)
+    return Block(sheet, [rows[n] for n in kept], lines, width, above, numbered, below is not None)
 
 
 def labels(sheet: Sheet, cells: Row, lines: list[int]) -> Labels:
@@ -161,19 +162,29 @@ def header(block: Block) -> Header | None:
     odd: list[int] = []  # lines whose numbers vary, but are not one for each column
     for row, line in block.above:
         cells, corner = _headings(row, block)
-        if _SETTING.search(row[0]) and len(block.above) > 1 and holds_numbers(row):
+        if _SETTING.search(row[0]) and len(block.above) > 1 and _holds_numbers(row):
             continue
         if cells and len(set(cells)) == len(cells):
             found.append(Header(labels(block.sheet, cells, [line] * len(cells)), corner))
-        elif holds_numbers(row) and len(set(row[1:]) - {""}) > 1 and 2 * _length(row) > block.width:
+        elif (
+            _holds_numbers(row) and len(set(row[1:]) - {""}) > 1 and 2 * _length(row) > block.width
+        ):
             odd.append(line)
 
     numeric = [row for row in found if row.labels.values.dtype.kind == "f"]
-    names = [row for row in found if row.labels.values.dtype.kind == "U"]
+    # Words that an empty line sets apart from the numbers are a title.
+    indented = {line for row, line in block.above if not row[0]}
+    filled = {line for _, line in block.above}
+    names = [
+        row
+        for row in found
+        if row.labels.values.dtype.kind == "U"
+        and (block.told or filled >= set(range(row.line, block.lines[0])))
+    ]
     # Scan numbers give way to any other labels of the scans, and names to numbers.
     rivals = [row for row in numeric if not is_count(row.labels.values)]
     if numeric:
-        rivals = rivals or [row for row in names if row.corner == ""] or numeric[:1]
+        rivals = rivals or [row for row in names if row.line in indented] or numeric[:1]
     elif odd:
         raise InputError(
             f"line {odd[-1]} does not give each column its own number; correct it, or do without "
@@ -206,10 +217,10 @@ def _headings(row: Row, block: Block) -> tuple[Row, str | None]:
     count = sum(map(is_number, cells[1:]))
     numeric = count == len(cells) - 1
     alike = is_number(cells[0]) if numeric else bool(worded(cells))
-    # R, and text aligned with spaces, write no cell in the corner. MATLAB users write 0.
+    # R, and text aligned with spaces, write no cell in the corner.
     if len(cells) < block.width:
         return (cells if cells[0] and (alike or not count) else ()), ""
-    if numeric and alike and len(cells) < room and re.search("[1-9]", cells[0]):
+    if alike and len(row) == room - 1 and (numeric or len(cells) < len(row)):
         return cells, ""
     if numeric or (not alike and worded(cells[1:])):
         return cells[1:], cells[0]

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpucorcon.errors import InputError
-from gpucorcon.files.block import holds_numbers
-from gpucorcon.files.common import listing, option, require
+from gpucorcon.files.common import check_fits, listing, option, require
 from gpucorcon.files.text import Sheet, is_number
 
 SUFFIXES = (".xlsx", ".xlsm")
@@ -37,7 +36,7 @@ def sheets(path: Path, wanted: str | None, decimal: str | None) -> dict[str, She
 
 
 def _has_values(row: tuple[str, ...]) -> bool:
-    return len(row) - row.count("") > 2 and (is_number(row[-1]) or holds_numbers(row))
+    return len(row) - row.count("") > 2 and any(map(is_number, row))
 
 
 def _cells(
@@ -96,6 +95,7 @@ def _as_text(rows: dict[int, list[Any]], decimal: str | None) -> Sheet:
         return "" if value is None else str(value).strip()
 
     width = max(map(len, rows.values()), default=0)
+    check_fits((len(rows), width))
     for line, row in rows.items():
         if any(cells := tuple(map(spell, row))):
             sheet.rows.append(cells + ("",) * (width - len(cells)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -11,11 +12,11 @@ from gpucorcon.errors import InputError
 from gpucorcon.files import block as blocks
 from gpucorcon.files.block import Block, Labels
 from gpucorcon.files.common import option
-from gpucorcon.files.text import Row, Sheet, is_number
+from gpucorcon.files.text import Row, Sheet, is_number, worded
 
 AXES = ("both", "rows", "columns", "none")
 
-_SCAN_NAME = re.compile(r"(?i)(.*)_(EX|EM)_(\d+(?:[.,]\d+)?)")  # as a Cary Eclipse writes it
+_SCAN_NAME = re.compile(r"(?i)(.*)[_ ](EX|EM)[_ ](\d+(?:[.,]\d+)?)")  # as a Cary Eclipse writes it
 _RANGE = re.compile(r"(?i)(\S+) (\S+) (\S+) ?;? ?(emission|excitation) ?\((columns|rows)\)")
 
 _Ranges = dict[str, tuple[re.Match[str], int]]
@@ -45,10 +46,10 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
         return [Matrix(block.numbers(), block.lines) if axes == "none" else _ranged(block, ranges)]
     block = blocks.find(sheet, header, bare=axes in ("none", "columns"))
     if block.numbered and axes != "none":
-        for layout in (_pairs, _scans):
+        for layout in (_pairs, _scans, _triples):
             if found := layout(block):
                 return found
-    if block.width == 2 and axes is None:
+    if block.width == 2 and axes is None and not _has_axis_row(block):
         raise InputError(
             f"has two columns from line {block.lines[0]} on, so it is one spectrum and not a "
             "matrix; leave it out by picking the samples with a pattern, such as 'folder/*EEM.csv'"
@@ -61,6 +62,12 @@ def has_paired_scans(sheet: Sheet) -> bool:
     return any(len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]) for row in sheet.rows[:9])
 
 
+def _has_axis_row(block: Block) -> bool:
+    """Whether a row above has a number, bare or with words, over the last two columns."""
+    ends = (tuple(filter(None, row))[-2:] for row, _ in block.above)
+    return any(len(end) == 2 and (all(map(is_number, end)) or worded(end)) for end in ends)
+
+
 def _grid(block: Block, axes: str | None) -> Matrix:
     """A row for each index of one mode and a column for each of the other."""
     head = None if axes in ("rows", "none") else blocks.header(block)
@@ -71,9 +78,10 @@ def _grid(block: Block, axes: str | None) -> Matrix:
     if cornered or not block.numbered:
         matrix.values = block.numbers(1)
         first = tuple(row[0] for row in block.rows)
-        matrix.rows = blocks.labels(block.sheet, first, block.lines)
-        if block.numbered and matrix.rows.values.dtype.kind == "U":
-            block.sheet.numbers(first, block.lines)  # names the label that is no number
+        if block.numbered:
+            matrix.rows = Labels(block.sheet.numbers(first, block.lines), block.lines)
+        else:
+            matrix.rows = blocks.labels(block.sheet, first, block.lines)
         if head and not cornered:
             matrix.columns = head.labels.part(slice(1, None))
     else:
@@ -115,7 +123,7 @@ def _pairs(block: Block) -> list[Matrix]:
     named = [(names, line) for row, line in block.above if len(names := _scan_names(row)) == count]
     captioned = any(_has_captions(row, count) for row, _ in block.above)
     repeats = len(block.rows) > 1 and all(len(row) > 2 and row[0] == row[2] for row in block.rows)
-    if not (named or repeats or captioned):
+    if not (named or captioned or (repeats and not _has_axis_row(block))):
         return []
     table = block.numbers()
     places, heights = table[:, ::2], table[:, 1::2]
@@ -170,38 +178,56 @@ def _align(places: np.ndarray, heights: np.ndarray, lines: list[int]) -> tuple[n
     return axis, values
 
 
-def _scans(block: Block) -> list[Matrix]:
-    """Scans one below another: wavelength and value, or both wavelengths and the value."""
-    if block.width > 3 or 4 * len({row[0] for row in block.rows}) > 3 * len(block.rows):
-        return []
-    table = block.numbers()
-    lines = np.array(block.lines)
-    if block.width == 2:
-        length = len(np.unique(table[:, 0]))
-        faulty = table[:, 0] != np.resize(table[:length, 0], len(table))
-        if faulty.any() or len(table) % length:
-            raise InputError(
-                f"line {lines[faulty.argmax() if faulty.any() else -1]} breaks the pattern of "
-                "scans that follow one another; export every scan with the same wavelengths"
-            )
-        rows = Labels(table[:length, 0], block.lines[:length])
-        return [Matrix(table[:, 1].reshape(-1, length).T, block.lines, rows)]
+def _recurs(block: Block, place: int) -> bool:
+    """Whether a column repeats its cells, as an index of several scans does."""
+    distinct = {row[place : place + 1] for row in block.rows}
+    return len(block.rows) > 3 and 3 * len(distinct) <= 2 * len(block.rows)
 
-    sides = [np.unique(column, return_index=True, return_inverse=True) for column in table.T[:2]]
-    if 3 * len(table) < len(sides[0][0]) * len(sides[1][0]) or len(sides[1][0]) == len(table):
+
+def _scans(block: Block) -> list[Matrix]:
+    """Two columns, the wavelength and the value, with the scans one below another."""
+    if block.width != 2 or not _recurs(block, 0):
         return []
+    places, heights = block.numbers().T
+    length = len(np.unique(places))
+    faulty = places != np.resize(places[:length], len(places))
+    if faulty.any() or len(places) % length:
+        raise InputError(
+            f"line {block.lines[faulty.argmax() if faulty.any() else -1]} breaks the pattern of "
+            "scans that follow one another; export every scan with the same wavelengths"
+        )
+    rows = Labels(places[:length], block.lines[:length])
+    return [Matrix(heights.reshape(-1, length).T, block.lines, rows)]
+
+
+def _triples(block: Block) -> list[Matrix]:
+    """Three columns: both wavelengths, and the value after or before them."""
+    if block.width != 3 or not _recurs(block, 1):
+        return []
+    if not _recurs(block, 0) and (not _recurs(block, 2) or _has_axis_row(block)):
+        return []
+    table, lines = block.numbers(), np.array(block.lines)
+    indices, value = ([0, 1], 2) if _recurs(block, 0) else ([1, 2], 0)
     # The index that changes from line to line is the one that was scanned, and runs down.
-    changes = (table[1:, :2] != table[:-1, :2]).sum(axis=0)
-    order = (0, 1) if changes[0] > changes[1] else (1, 0)
-    places = tuple(sides[side][2] for side in order)
-    values = np.full([len(sides[side][0]) for side in order], np.nan)
-    _, firsts = np.unique(np.ravel_multi_index(places, values.shape), return_index=True)
+    indices.sort(key=lambda n: -np.count_nonzero(np.diff(table[:, n])))
+    sides = [np.unique(table[:, n], return_index=True, return_inverse=True) for n in indices]
+    shape = tuple(len(side[0]) for side in sides)
+    places = np.ravel_multi_index([side[2] for side in sides], shape)
+    firsts = np.unique(places, return_index=True)[1]
+    if 3 * len(table) < math.prod(shape) or (
+        value == 0 and not len(firsts) == len(table) == math.prod(shape)
+    ):
+        return []
     if len(firsts) < len(table):
         raise InputError(
             f"line {np.delete(lines, firsts)[0]} repeats the first two numbers of an earlier "
             f"line; remove it, or if all columns are values, give {option('axes', 'none')}"
         )
-    values[places] = table[:, 2]
-    titles = next((row for row, _ in block.above if len(row) > 2 and all(row[:3])), ("", ""))
-    rows, columns = (Labels(sides[n][0], lines[sides[n][1]].tolist(), titles[n]) for n in order)
+    values = np.full(shape, np.nan)
+    values.flat[places] = table[:, value]
+    titles = next((row for row, _ in block.above if len(row) > 2 and all(row[:3])), ("",) * 3)
+    rows, columns = (
+        Labels(side[0], lines[side[1]].tolist(), titles[n])
+        for side, n in zip(sides, indices, strict=True)
+    )
     return [Matrix(values, block.lines, rows, columns)]

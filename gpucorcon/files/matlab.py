@@ -74,7 +74,7 @@ def _tensor(variables: dict[str, Any], variable: str | None) -> LabeledTensor:
 def _eem_axes(shape: Shape, arrays: dict[str, Any], name: str) -> tuple[Axis, ...] | None:
     """The axes that drEEM and DOMFluor give a struct's sample x emission x excitation array."""
     beside = siblings(arrays, name, ".")
-    if "." not in name or not {"Em", "Ex"} <= set(beside):
+    if not {"Em", "Ex"} <= set(beside) or not ("." in name or "filelist" in beside):
         return None
     em, ex = labels(beside["Em"]), labels(beside["Ex"])
     if shape[1:] != (len(em), len(ex)):

@@ -42,7 +42,22 @@ def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> Labele
                 matrices.append(matrix)
     for side in ("columns", "rows"):
         _settle(side, matrices, places, axes)
-    return join(matrices, names, places)
+    tensor = join(matrices, names, places)
+    across = tensor.axes[2].values
+    if axes is None and (across is None or across.dtype.kind == "U"):
+        _check_no_index(tensor.data, f"{places[0]}: from line {matrices[0].lines[0]} on")
+    return tensor
+
+
+def _check_no_index(data: np.ndarray, where: str) -> None:
+    """Refuse a further index, such as a second time scale, that stands among the values."""
+    same = np.mean(data[1:] == data[0], axis=(0, 1)) if len(data) > 1 else np.zeros(1)
+    shared = [n for n in np.flatnonzero(same == 1) if len(np.unique(data[0, :, n])) > 2]
+    if shared and (same < 0.5).any():
+        raise InputError(
+            f"{where}, column {shared[0] + 1} of the values is the same for every sample, as an "
+            f"index is; remove it, or keep it by saying which axes there are with {option('axes')}"
+        )
 
 
 def join(matrices: list[Matrix], names: list[str], places: list[str]) -> LabeledTensor:
@@ -72,12 +87,12 @@ def _settle(side: str, matrices: list[Matrix], places: list[str], axes: str | No
         is_axis = verdict
     else:
         first = matrices[undecided[0]]
-        choices = ("both", "columns") if first.columns else layouts.AXES
-        part = "row" if side == "columns" else "column"
+        choices = ["both", "columns (only the first row)"]
+        choices += [] if first.columns else ["rows (only the first column)", "none"]
         raise InputError(
-            f"{places[undecided[0]]}: the first {part} (line {first.lines[0]}) may be an axis or "
-            f"values; say which axes the files have with {option('axes')}: "
-            + listing([f"{choice!r}" for choice in choices])
+            f"{places[undecided[0]]}: the first {'row' if side == 'columns' else 'column'} (line "
+            f"{first.lines[0]}) may be an axis or values; say which axes the files have with "
+            f"{option('axes')}: {listing(choices)}"
         )
     for matrix in (matrices[n] for n in undecided if is_axis):
         if side == "columns":
@@ -118,8 +133,8 @@ def _evidence(vectors: list[np.ndarray], telling: bool) -> bool | None:
         return is_monotonic(first) or None if varies else False
 
     def is_ordered(vector: np.ndarray) -> bool:  # but for a few slips
-        steps = np.diff(vector)
-        return max((steps > 0).sum(), (steps < 0).sum()) >= 0.9 * len(steps)
+        steps = np.diff(vector[~np.isnan(vector)])
+        return max((steps > 0).sum(), (steps < 0).sum()) >= max(1, 0.9 * len(steps))
 
     return None if 2 * sum(map(is_ordered, vectors)) >= len(vectors) else False
 
@@ -147,7 +162,7 @@ def _common_axis(side: str, matrices: list[Matrix], places: list[str]) -> np.nda
         ]
         raise InputError(
             f"the samples differ in the axis of their {side}: {'; '.join(kinds)}; export them on "
-            "one grid, or pick those that agree with a pattern"
+            f"one grid, pick those that agree with a pattern, or if that is no axis, give {option('axes')}"
         )
     if not len(axes[0]):
         raise InputError(f"{places[0]}: has no {side} of values beside its axes")

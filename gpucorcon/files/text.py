@@ -35,7 +35,7 @@ _IN_WORDS = re.compile(r"((?:(?<!\w)-)?\d+(?:[.,]\d+)?)")
 
 
 def _grammar(mark: str, other: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPERS}]\d{{3}})+)"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:[{other}]\d{{3}})+|(?:[{_GROUPERS}]\d{{3}})+))"
     return re.compile(rf"[-+\u2212]?(?:{whole}(?:[{mark}]\d+|\.)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
 
 
