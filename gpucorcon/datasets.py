@@ -46,6 +46,24 @@ def fluorescence(
     signal. It is gamma-distributed, and no larger than the signal where that is faint, so that no
     entry is negative; clipping would instead add a baseline, which is one more component.
 
+    Parameters
+    ----------
+    shape
+        The numbers of samples, emission wavelengths and excitation wavelengths.
+    rank
+        The number of fluorophores.
+    noise
+        The size of the noise, as a fraction of the signal.
+    rng
+        A seed or a generator.
+
+    Returns
+    -------
+    PlantedTensor
+        The tensor with its axes, and the true loadings in ``.factors``.
+
+    Examples
+    --------
     >>> x = fluorescence(noise=0)
     >>> x.shape, x.axes[1].title
     ((120, 60, 12), 'emission (nm)')
@@ -116,8 +134,22 @@ def lakes() -> LabeledTensor:
 def sugar(*, complete: bool = True) -> LabeledTensor:
     """Fluorescence of 268 sugar samples, as sample x emission x excitation.
 
-    268x44x7; with ``complete=False``, 268x53x7, whose nine further emission wavelengths hold NaN.
-    Bro 1999, Chemom. Intell. Lab. Syst. 46:133.
+    From Bro 1999, Chemom. Intell. Lab. Syst. 46:133. It is downloaded on first use.
+
+    Parameters
+    ----------
+    complete
+        Leave out the nine emission wavelengths that hold NaN.
+
+    Returns
+    -------
+    LabeledTensor
+        268x44x7, or 268x53x7 with ``complete=False``.
+
+    Examples
+    --------
+    >>> sugar().shape  # doctest: +SKIP
+    (268, 44, 7)
     """
     tensor = _fetch("sugar", "sugar.mat", _EEM)
     return tensor[:, 9:] if complete else tensor
@@ -126,7 +158,17 @@ def sugar(*, complete: bool = True) -> LabeledTensor:
 def amino() -> LabeledTensor:
     """Fluorescence of five mixtures of three amino acids: 5x201x61, sample x emission x excitation.
 
-    Bro 1997, Chemom. Intell. Lab. Syst. 38:149.
+    From Bro 1997, Chemom. Intell. Lab. Syst. 38:149. It is downloaded on first use.
+
+    Returns
+    -------
+    LabeledTensor
+        The tensor, with its wavelengths in nm.
+
+    Examples
+    --------
+    >>> amino().axes[1].title  # doctest: +SKIP
+    'emission (nm)'
     """
     return _fetch("amino", "claus.mat", _EEM)
 
@@ -134,7 +176,17 @@ def amino() -> LabeledTensor:
 def bread() -> LabeledTensor:
     """Sensory scores: 10x11x8, bread x attribute x judge.
 
-    From the N-way toolbox, Andersson & Bro 2000.
+    From the N-way toolbox, Andersson & Bro 2000. It is downloaded on first use.
+
+    Returns
+    -------
+    LabeledTensor
+        The tensor, with the names of the attributes.
+
+    Examples
+    --------
+    >>> bread().shape  # doctest: +SKIP
+    (10, 11, 8)
     """
     return _fetch("bread", "brod.mat", (("bread", ""), ("attribute", ""), ("judge", "")))
 

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageOps
 from scipy.io import savemat
 
+from gpucorcon.cli import main
 from gpucorcon.errors import BackendError, InputError, TooLargeError
 from gpucorcon.files import load
 
@@ -58,6 +59,12 @@ def test_tiff_values_are_as_stored(tmp_path, options):
     stored = expected if options.get("planarconfig") == "contig" else COUNTS[0, 0]
     tifffile.imwrite(tmp_path / "x.tif", stored, metadata=None, **options)
     np.testing.assert_array_equal(load(tmp_path / "x.tif").data, expected, strict=True)
+
+
+def test_the_tucker_command_draws_sixteen_bits_of_colour(tmp_path):
+    tifffile.imwrite(tmp_path / "x.tif", COUNTS[0, 0].transpose(1, 2, 0), photometric="rgb")
+    assert main(["tucker", str(tmp_path / "x.tif"), "--ranks", "3", "--out", str(tmp_path)]) == 0
+    assert Image.open(tmp_path / "approximation_3x3x3.png").size == (7, 6)
 
 
 def test_png_keeps_sixteen_bits_of_colour(tmp_path):

@@ -16,6 +16,7 @@ from gpucorcon.files import load
 X = np.random.default_rng(2).uniform(-5, 900, (3, 6, 4)).round(2)
 NAMES = ["w1", "w2", "w10"]
 EM, EX = [280.0, 282.5, 285.0, 287.5, 290.0, 292.5], [240.0, 245.0, 250.0, 255.0]
+DAYS = [f"2024-05-{day}" for day in range(11, 17)]
 
 
 def grid(matrix, labels=EM):
@@ -46,7 +47,7 @@ LAYOUTS = {
     "cary z axis": (
         lambda name, m: [
             ["Wavelength (nm)", "Intensity (a.u.)", "Z Axis", ""],
-            ["", *(f"{name}_EX_{ex:.2f}" for ex in EX)],
+            ["", *(f"2024-05-17 {name}_EX_{ex:.2f}" for ex in EX)],
             ["", 1, 2, 3, 4],
             *grid(m),
         ],
@@ -83,7 +84,7 @@ LAYOUTS = {
         lambda name, m: [
             ["Wavelength", *EX[::-1]],
             ["nm", *["uV"] * 4],
-            ["Normalized by", 1.5, 1.25, 1.75, 2.5],
+            ["Normalized by 61.125", "", "", "", ""],
             *grid(m[:, ::-1]),
         ],
         EM,
@@ -136,6 +137,11 @@ LAYOUTS = {
         lambda name, m: [["", "Fz", "Cz", "C3", "C4"], *grid(m, list("abcdef"))],
         list("abcdef"),
         ["Fz", "Cz", "C3", "C4"],
+    ),
+    "dated rows": (
+        lambda name, m: [["day", *EX], *grid(m, DAYS)],
+        DAYS,
+        EX,
     ),
     "named columns": (
         lambda name, m: [["time", "Fz", "Cz", "C3", "C4"], *grid(m)],

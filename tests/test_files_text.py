@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.sparse import coo_array
 
 from gpucorcon.errors import InputError, TooLargeError
-from gpucorcon.files import columns, load
+from gpucorcon.files import load, long_text
 
 X = np.random.default_rng(0).uniform(-50, 3000, (2, 3, 4)).round(2)
 SAMPLES, EM, EX = ["s2", "s10"], [300, 304.5, 309], [230, 235, 240, 245]
@@ -81,7 +81,7 @@ def assert_is_x(x):
 def length(request, monkeypatch):
     """Have a small table read as a long one is: its layout from its ends, the rest by pandas."""
     if request.param == "long":
-        monkeypatch.setattr(columns, "ENDS", 9)
+        monkeypatch.setattr(long_text, "ENDS", 9)
 
 
 @pytest.mark.parametrize("change", SAVED_AS.values(), ids=SAVED_AS)

@@ -18,6 +18,7 @@ from . import common
 _PACKAGES = (
     *("numpy", "scipy", "opt_einsum", "matplotlib", "pandas"),
     *("cupy", "cupy-cuda12x", "cupy-cuda13x", "distributed", "h5py", "netCDF4", "zarr"),
+    *("openpyxl", "pyarrow", "rdata", "mat-io", "tifffile"),
 )
 
 

@@ -21,7 +21,7 @@ def read(path: Path) -> LabeledTensor:
     try:
         with Image.open(path, formats=("PNG", "JPEG", "BMP", "WEBP")) as image:
             # Pillow would keep only the upper 8 bits of these.
-            deep = image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B")
+            deep = image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B")
             pixels = (
                 require("imagecodecs").png_decode(path.read_bytes()) if deep else _pixels(image)
             )

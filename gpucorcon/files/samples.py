@@ -162,7 +162,8 @@ def _common_axis(side: str, matrices: list[Matrix], places: list[str]) -> np.nda
         ]
         raise InputError(
             f"the samples differ in the axis of their {side}: {'; '.join(kinds)}; export them on "
-            f"one grid, pick those that agree with a pattern, or if that is no axis, give {option('axes')}"
+            "one grid, pick those that agree with a pattern, or if that is no axis, give "
+            + option("axes")
         )
     if not len(axes[0]):
         raise InputError(f"{places[0]}: has no {side} of values beside its axes")

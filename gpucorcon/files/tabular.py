@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import columns, excel, layouts, samples, table
+from gpucorcon.files import columns, excel, layouts, long_text, samples, table
 from gpucorcon.files.common import check_fits, listing, option, require
 from gpucorcon.files.text import Sheet, opened
 from gpucorcon.labels import LabeledTensor
@@ -24,14 +24,14 @@ def read_text(
 ) -> LabeledTensor:
     """Read a table, a run of several samples or, if told its axes, one sample's matrix."""
     with opened(path, encoding) as file:
-        head = list(itertools.islice(file, columns.ENDS))
+        head = list(itertools.islice(file, long_text.ENDS))
     sheet = Sheet.parse(head, decimal)
-    is_long = len(head) == columns.ENDS
+    is_long = len(head) == long_text.ENDS
     if _is_matrix(sheet, variable, modes, axes, header):
         sheet = Sheet.read(path, decimal, encoding) if is_long else sheet
         return samples.stack([samples.Part(path.stem, path.name, sheet)], axes, header)
     if is_long:
-        return table.fold(columns.from_file(path, head, decimal, encoding), variable, modes)
+        return table.fold(long_text.read(path, head, decimal, encoding), variable, modes)
     return table.fold(columns.from_sheet(sheet), variable, modes)
 
 

@@ -31,6 +31,7 @@ _GROUPERS = " '\u2019\u00a0\u202f"  # between thousands, beside the point or com
 _AS_NAN = dict.fromkeys(SPELLINGS, "nan")
 _DIGIT = re.compile(r"\d")
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_DATE = re.compile(r"(?i)\d+[-/:]\d[-/:.+\d TZ]*([ap]m)?")
 _IN_WORDS = re.compile(r"((?:(?<!\w)-)?\d+(?:[.,]\d+)?)")
 
 
@@ -63,7 +64,7 @@ def worded(cells: Row) -> tuple[tuple[float, ...], str] | None:
     A running number beside it is passed over. Dates and times are not worded numbers.
     """
     parts = [_IN_WORDS.split(cell) for cell in cells]
-    if len({tuple(part[::2]) for part in parts}) != 1 or re.search(r"\d[-/:]\d", cells[0]):
+    if len({tuple(part[::2]) for part in parts}) != 1 or _DATE.fullmatch(cells[0]):
         return None
     numbers = ([float(text.replace(",", ".")) for text in part[1::2]] for part in parts)
     varying = [slot for slot in zip(*numbers, strict=True) if len(set(slot)) > 1]

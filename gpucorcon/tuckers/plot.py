@@ -27,9 +27,9 @@ _MOST_SIDE = 800  # rows or columns that a panel shows; a larger slice is thinne
 
 
 def approximation(x: LabeledTensor, model: TuckerModel) -> bytes:
-    """The model of a picture as a PNG file, of the picture's depth if that is 8 or 16 bits."""
+    """The model of a picture as a PNG file, of the picture's depth if Pillow can write that."""
     values, dtype = to_host(model.reconstruct()), x.data.dtype
-    if dtype.kind != "u" or dtype.itemsize > 2:
+    if dtype.kind != "u" or dtype.itemsize > (2 if values.shape[2:] in ((), (1,)) else 1):
         return _stretched(values)
     return _png(np.clip(np.rint(values), 0, np.iinfo(dtype).max).astype(f"u{dtype.itemsize}"))
 
