@@ -19,7 +19,7 @@ from .fusion import fusable
 _WIDE = 8  # trailing entries from which a middle mode is multiplied in place, without a copy
 # BLAS repacks both matrices of a product. For a few rows that takes longer than reading the other
 # matrix once for each row, if it has enough entries to matter and stays in the cache.
-_FEW_ROWS, _CACHED = 3, (2**11, 2**16)
+_FEW_ROWS, _CACHED = 4, (2**11, 2**16)
 
 
 @dataclass(frozen=True)

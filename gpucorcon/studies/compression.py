@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import tuckers
 from ..backend.arrays import Array, move, namespace, transpose
-from ..backend.contraction import matmul, plan
+from ..backend.contraction import plan, product
 from ..backend.linalg import orthonormalize
 from ..backend.random import normal_as_drawn
 from ..data import Source
@@ -109,7 +109,7 @@ class Scheme:
     def compressed_loadings(self, loadings: Sequence[Array], found: Compression) -> list[Array]:
         """One model's loadings, compressed as each sample was."""
         return [
-            rows if matrix is None else transpose(matmul(matrix, transpose(rows)))
+            rows if matrix is None else product(rows, transpose(matrix))
             for rows, matrix in zip(loadings, found.matrices, strict=True)
         ]
 

@@ -17,9 +17,12 @@ from __future__ import annotations
 import itertools
 from typing import NamedTuple
 
+import numpy as np
+
 from ...algebra.products import hadamard
 from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, inverse, solve
+from ...backend.resources import CACHE_BYTES
 from .point import Point, Task
 from .rows import RIDGE
 
@@ -77,6 +80,10 @@ def _coupling(grams: Array, others: Array, h: Array, blocks: Array, sides: Array
     """Solve the reduced system for every E_n and return every K_n."""
     batch, modes, rank, _ = grams.shape
     size = modes * rank * rank
+    if namespace(h) is np and batch > (step := max(1, 2 * CACHE_BYTES // (8 * size**2))):
+        given = grams, others, h, blocks, sides  # in parts, whose systems stay in the cache
+        parts = [_coupling(*(a[at : at + step] for a in given)) for at in range(0, batch, step)]
+        return np.concatenate(parts)
     w = grams[:, 0] * others[:, 0]
     add_to_diagonal(w, RIDGE)
     w_inverse = inverse(w)
