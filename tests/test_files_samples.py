@@ -80,6 +80,13 @@ LAYOUTS = {
         EM,
         None,
     ),
+    "a lone row of start values": (lambda name, m: [["Start", *EM[:4]], *grid(m)], EM, None),
+    "only scan numbers": (
+        lambda name, m: [["Wavelength", "Intensity", "Z Axis"], ["", 1, 2, 3, 4], *grid(m)],
+        EM,
+        None,
+    ),
+    "steps as rows": (lambda name, m: [["Run 7"], ["Step", *EX], *grid(m)], EM, EX),
     "aqualog waterfall": (
         lambda name, m: [
             ["Wavelength", *EX[::-1]],

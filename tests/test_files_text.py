@@ -203,6 +203,13 @@ def test_wide_table_layouts(write):
     x = load(write(WIDE.iloc[:, ::-1].add_prefix("ex_").reset_index().to_csv()))
     assert_is_x(x)
     assert [axis.name for axis in x.axes] == ["id", "em", "ex"]
+    assert_is_x(load(write(WIDE.rename_axis([None, None]).to_csv())))
+    assert_is_x(load(write(WIDE.assign(note="ok").to_csv()), modes="id,em"))
+    x = load(
+        write(WIDE.set_axis(["Fz", "Cz", "Pz", "Oz"], axis=1).to_csv()), variable="Fz,Cz,Pz,Oz"
+    )
+    np.testing.assert_array_equal(x, X)
+    assert x.axes[2].values.tolist() == ["Fz", "Cz", "Pz", "Oz"]
     sites = WIDE.reset_index().assign(em=list("abcabc"))
     np.testing.assert_array_equal(load(write(sites.to_csv(index=False))), X)
     sites.insert(0, "site", "lake")

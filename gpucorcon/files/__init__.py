@@ -74,7 +74,7 @@ def load(
         A file, whose extension tells its format, or a Zarr store. For one matrix a sample: their
         folder, a pattern such as ``"samples/*PEM.dat"``, or a list of files.
     variable
-        The array to read from a file that holds several, or the value column of a long table.
+        The array to read from a file that holds several, or a table's value column, or ``"a,b"``.
     modes
         The index columns of a table, in the order of the modes: a list, or ``"a,b,c"``.
     decimal

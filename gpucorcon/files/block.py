@@ -22,6 +22,8 @@ from gpucorcon.files.text import (
 
 # Header rows that give a setting of each scan, which may change from scan to scan as an axis does.
 _SETTING = re.compile(r"(?i)\b(start|stop|end|step|dwell|slit|repeats|normali[sz]ed)\b")
+# Above a row that stands alone, such words may name the rows' axis, so only these count there.
+_LIMIT = re.compile(r"(?i)(start|stop|end)( wl| wavelength)?( ?\(nm\))?:?")
 
 
 class Labels(NamedTuple):
@@ -160,9 +162,11 @@ def header(block: Block) -> Header | None:
     """The row above the numbers that labels their columns, if there is one."""
     found: list[Header] = []
     odd: list[int] = []  # lines whose numbers vary, but are not one for each column
+    several = sum(_holds_numbers(row) and _length(row) >= block.width for row, _ in block.above) > 1
     for row, line in block.above:
         cells, corner = _headings(row, block)
-        if _SETTING.search(row[0]) and len(block.above) > 1 and _holds_numbers(row):
+        is_setting = _SETTING.search(row[0]) if several else _LIMIT.fullmatch(row[0])
+        if is_setting and not block.told:
             continue
         if cells and len(set(cells)) == len(cells):
             found.append(Header(labels(block.sheet, cells, [line] * len(cells)), corner))
@@ -184,7 +188,10 @@ def header(block: Block) -> Header | None:
     # Scan numbers give way to any other labels of the scans, and names to numbers.
     rivals = [row for row in numeric if not is_count(row.labels.values)]
     if numeric:
-        rivals = rivals or [row for row in names if row.line in indented] or numeric[:1]
+        rivals = rivals or [row for row in names if row.line in indented]
+        if not rivals and not block.told and _numbers_scans(block):
+            return None
+        rivals = rivals or numeric[:1]
     elif odd:
         raise InputError(
             f"line {odd[-1]} does not give each column its own number; correct it, or do without "
@@ -207,6 +214,11 @@ def header(block: Block) -> Header | None:
             f"{option('header')}, or if one is a row of values, correct its label"
         )
     return max(agreeing, key=lambda row: len(row.labels.words))
+
+
+def _numbers_scans(block: Block) -> bool:
+    """Whether the header says that its running number counts scans."""
+    return any(re.match(r"(?i)scan\b", row[0]) or "Z Axis" in row for row, _ in block.above)
 
 
 def _headings(row: Row, block: Block) -> tuple[Row, str | None]:

@@ -157,8 +157,9 @@ def _find_rows(rows: list[Row]) -> tuple[Row, list[int]]:
     header: Row = ()
     above = [n for n in range(start) if filled[n] >= max(3, usual - 1)]
     worded = [n for n in above if not any(map(is_number, rows[n]))]
-    if _heads_wide_table(rows[start], rows[start + 1 :]):
-        header, start = rows[start], start + 1
+    tops = [n for n in (start - 1, start) if n >= 0 and _heads_wide_table(rows[n], rows[n + 1 :])]
+    if tops:
+        header, start = rows[tops[0]], tops[0] + 1
         start += _is_units(rows[start])
     elif worded:
         at = max(worded, key=filled.__getitem__)
@@ -177,17 +178,20 @@ def _find_rows(rows: list[Row]) -> tuple[Row, list[int]]:
 
 def _heads_wide_table(row: Row, below: list[Row]) -> bool:
     """Whether a row is two or more names, which no row below repeats, and then an axis."""
-    cells = [(place, cell) for place, cell in enumerate(row) if cell]
-    names = list(itertools.takewhile(lambda pair: not is_number(pair[1]), cells))
-    numbers = [cell for _, cell in cells[len(names) :]]
-    below = [other for other in below if other != row and len(other) > cells[-1][0]]
-    if min(len(names), len(numbers), len(below)) < 2 or not all(map(is_number, numbers)):
+    count = len(list(itertools.takewhile(lambda cell: not is_number(cell), row)))
+    if count < 2 or len(list(itertools.takewhile(is_number, row[count:]))) < 2:
         return False
-    columns = [[other[place] for other in below] for place, _ in names]
-    if any(name in column for (_, name), column in zip(names, columns, strict=True)):
+    below = [other for other in below if other != row and len(other) >= len(row) > 0]
+    named = [(row[place], [other[place] for other in below]) for place in range(count)]
+    columns = [column for _, column in named if any(column)]
+    if min(len(columns), len(below)) < 2 or any(
+        name in cells for name, cells in named if any(cells)
+    ):
         return False
     if any(2 * sum(map(is_number, column)) > len(column) for column in columns):
-        return not any(is_missing(name) for _, name in names)
+        return not any(name and is_missing(name) for name, _ in named) and (
+            all(row[count - 2 : count]) or not any(row[:count])
+        )
     # Every index is text: its labels must recur, and together tell the rows apart.
     recur = all(2 * len(set(column)) <= len(column) + 2 for column in columns)
     return recur and len(set(zip(*columns, strict=True))) == len(below)

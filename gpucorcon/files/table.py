@@ -6,6 +6,7 @@ last two, a column of values for each index of the last mode.
 
 from __future__ import annotations
 
+import itertools
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -45,6 +46,9 @@ def fold(table: Table, variable: str | None, modes: Sequence[str] | str | None) 
     if len(others) + len(named) != len(columns):
         raise InputError(f"{option('modes')} names a column twice")
     values, last = _spread(table, others, named) if variable is None else ([], [])
+    if variable and "," in variable and variable not in [column.name for column in others]:
+        values = [_find(others, name) for name in variable.split(",")]
+        last = [Axis("column", np.array([column.name for column in values]))]
     if not values:
         if modes is None:
             _check_long(table)
@@ -93,12 +97,14 @@ def _spread(
     """The value columns of a wide table in ascending order, and their axis; else none."""
     if any(column.name.casefold() in _VALUE_NAMES for column in columns):
         return [], []
-    start = len(columns) - 1
-    while start > 0 and _template(columns[start - 1].name) == _template(columns[-1].name):
-        start -= 1
-    if len(columns) - start < 2 or (not named and start < 2):
+    # Bare numbers head values wherever they stand, and worded ones at the end of the header.
+    spread = [column for column in columns if is_number(column.name)]
+    if not spread:
+        last = _letters(columns[-1].name) if columns else ""
+        spread = list(itertools.takewhile(lambda c: _letters(c.name) == last, columns[::-1]))[::-1]
+    if len(spread) < 2 or (not named and len(columns) - len(spread) < 2):
         return [], []
-    if not (found := _numbers_in(table, columns[start:])):
+    if not (found := _numbers_in(table, spread)):
         return [], []
     axis, order = np.unique(found[0], return_index=True)
     if len(axis) < len(found[0]):
@@ -106,13 +112,11 @@ def _spread(
     words = found[1].replace("_", " ").split()
     unit = "nm" if "nm" in words else ""
     name = " ".join(word for word in words if word != unit).strip(" .=-")
-    return [columns[start + n] for n in order], [
-        Axis("column" if len(name) < 2 else name, axis, unit)
-    ]
+    return [spread[n] for n in order], [Axis("column" if len(name) < 2 else name, axis, unit)]
 
 
-def _template(name: str) -> str:
-    return "" if is_number(name) else "".join(filter(str.isalpha, name)) + "."
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name))
 
 
 def _find(columns: list[Column], name: str) -> Column:
@@ -142,7 +146,8 @@ def _guess_value(columns: list[Column], modes: list[Column]) -> Column:
         if numeric and max(reversed(numeric), key=lambda column: column.size) is columns[-1]:
             return columns[-1]
     raise InputError(
-        f"name the column of values, one of {_names(columns)}, with {option('variable')}"
+        f"name the column of values, one of {_names(columns)}, with {option('variable')}; "
+        "several, with commas between them, become the last mode"
     )
 
 
