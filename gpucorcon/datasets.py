@@ -116,8 +116,8 @@ def lakes() -> LabeledTensor:
 
     amounts = generator.gamma(4.0, 0.25, (41, 4)) * [1.0, 0.8, 0.6, 0.0]
     amounts[0], amounts[17, 3] = 0.0, 1.5
-    emitted = band(emission, [470, 410, 345, 440], [42, 34, 22, 18])
-    absorbed = band(excitation, [360, 310, 275, 350], [32, 24, 14, 14])
+    emitted = band(emission, [480, 415, 345, 440], [34, 28, 20, 18])
+    absorbed = band(excitation, [345, 305, 275, 350], [26, 20, 12, 14])
     absorbed += band(excitation, [255, 245, 230, 250], 20) * [1.3, 0.8, 0.5, 0.1]
     raman = 1e7 / (1e7 / excitation - 3400)
     rayleigh = 6 * band(emission, excitation, 3.5) + 2 * band(emission, 2 * excitation, 3.5)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..preparation.repeat import describe
@@ -50,8 +51,19 @@ def outliers(modes: Sequence[Influence]) -> dict[str, str]:
     """For each mode, the slices above a limit."""
     lines = {}
     for mode in modes:
-        named = [f"{printable(label)} ({why})" for label, why in mode.outliers.items()]
+        named = list(_stretches(mode))
         more = len(named) - _MOST_OUTLIERS
         listed = ", ".join(named[:_MOST_OUTLIERS]) + f" and {more} more" * (more > 0)
         lines[printable(mode.axis.title)] = listed or "none"
     return lines
+
+
+def _stretches(mode: Influence) -> Iterator[str]:
+    """Along a scale, neighbours that pass the same limit are named together."""
+    values, found = mode.axis.values, mode.outliers
+    scale = values is not None and values.dtype.kind == "f"
+    for why, run in itertools.groupby(mode.axis.labels(len(mode.leverage)), found.get):
+        labels = [printable(label) for label in run] if why else []
+        if scale and len(labels) > 2:
+            labels = [f"{labels[0]} to {labels[-1]}"]
+        yield from (f"{label} ({why})" for label in labels)

@@ -111,7 +111,8 @@ def annotate(axes: Axes, x: np.ndarray, y: np.ndarray, names: dict[int, str]) ->
     point = axes.figure.dpi / 72
     frame = axes.get_window_extent()
     taken = [text.get_window_extent() for text in axes.texts]
-    leaders: list[Path] = []
+    drawn = (line for line in axes.lines if line.get_linestyle() != "None")
+    leaders = [line.get_transform().transform_path(line.get_path()) for line in drawn]
     for n, name in names.items():
         text = axes.annotate(name, (x[n], y[n]), (0, 0), textcoords="offset points", fontsize=7.5)
         text.set_in_layout(False)
@@ -126,7 +127,7 @@ def annotate(axes: Axes, x: np.ndarray, y: np.ndarray, names: dict[int, str]) ->
             covers = clear and box.padded(4 * point).count_contains(np.delete(places, n, 0)) > 0
             leader = Path([places[n], places[n] + point * np.array(offset)])
             crosses = any(leader.intersects_bbox(other) for other in taken) or any(
-                other.intersects_bbox(box) for other in leaders
+                other.intersects_bbox(box, filled=False) for other in leaders
             )
             if inside and not (covers or crosses or box.count_overlaps(taken)):
                 taken.append(box)
