@@ -16,19 +16,21 @@ _BEYOND = 2  # ranks past the highest one studied, to show where the score falls
 _NOISE_MARGIN = 1.5
 
 
-def baselines(design: Design, whole: Search, short: Search) -> Iterator[Baseline]:
-    """One for each rank. ``short`` searches the same tensor with any long mode reduced.
+def baselines(design: Design, whole: Search, quick: Search) -> Iterator[Baseline]:
+    """One for each rank. Ranks that are not studied use ``quick``, on a cheaper form of the tensor.
 
-    A rank that is not studied, and whose last component fits only noise, keeps a rough fit. Such
-    a fit takes hundreds of steps to converge, and they change next to nothing.
+    Such a rank keeps a rough fit if its last component fits only noise, for then converging takes
+    hundreds of steps that change next to nothing. It also does if each step would read a large
+    tensor again.
     """
     loss = whole.source.squared_norm
     for rank in range(1, min(max(design.ranks) + _BEYOND, largest_rank(design.shape)) + 1):
         if not consistency.scorable(len(design.shape), rank):
             return
-        search = whole if rank in design.ranks else short
-        fit = None if rank in design.ranks else search.rough(rank)
-        if fit is None or loss - fit.loss > _NOISE_MARGIN * _gain_of_noise(whole.source, fit):
+        search = whole if rank in design.ranks else quick
+        fit = search.fit(rank) if rank in design.ranks else search.rough(rank)
+        signal = loss - fit.loss > _NOISE_MARGIN * _gain_of_noise(whole.source, fit)
+        if signal and (fit.polished or search.source.in_memory):
             fit = search.fit(rank)
         loss = fit.loss
         yield Baseline(

@@ -51,12 +51,13 @@ def run(
         checkpoint.claim(source, design.settings() | {"samples": design.samples})
         scores.restore(checkpoint)
 
-    search = others = Search(Problem(source), Plan(), design.seed)
     short = None
     if source.complete and design.long_mode is not None:
         short = shortened([source], design.long_mode)
-        others = Search(Problem(short[0]), Plan(), design.seed)
-    baseline = tuple(baselines(design, search, others))
+    cheap = short[0] if short else source if source.in_memory else source.cheapest()
+    search = Search(Problem(source), Plan(), design.seed)
+    quick = search if cheap is source else Search(Problem(cheap), Plan(), design.seed)
+    baseline = tuple(baselines(design, search, quick))
     pilots = [[move(rows, source.xp) for rows in search.fit(r).loadings] for r in design.ranks]
 
     scores.report()
