@@ -90,7 +90,8 @@ def _solve(
     scores, grams = rows[0].T, shared if grams is None else grams[0].transpose(2, 0, 1)
     totals = (values**2).reshape(len(values), -1).sum(axis=1)
     explained = 100 * fitted / np.where(totals > 0, totals, np.nan)
-    return np.where(_undetermined(grams), np.nan, scores), explained
+    alive = shared[0].diagonal() > 0  # a component of zeros scores 0
+    return np.where(_undetermined(grams) & alive, np.nan, scores), explained
 
 
 def _undetermined(grams: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ def mask_scatter(
         axis = axes[mode]
         wavelengths(axis)  # refused under the name that the caller knows
         name = axis.name if _words(axis) & words else name
-        axes[mode] = Axis(name, axis.values, axis.unit or "nm")
+        axes[mode] = Axis(name, axis.values, "nm")
     data = xp.where(move(scattered(axes, modes, bands), xp), np.nan, entries)
     if below == "zero":
         emitted, absorbed = _grids(axes, modes)

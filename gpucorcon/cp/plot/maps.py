@@ -120,7 +120,8 @@ def residuals(model: CPModel, x: LabeledTensor, sample_mode: int, index: int) ->
         amounts = amounts * factors[mode][at]
         axis = model.axes[mode]
         name = "sample" if mode == sample_mode and axis.name == f"mode {mode}" else axis.name
-        words.append(f"{plain(name)} {names.of(axis, model.shape[mode], 60)[at]}")
+        name = plain(name) + " at" * (mode != sample_mode)
+        words.append(f"{name} {names.of(axis, model.shape[mode], 60)[at]}")
     (y, y_order), (across_at, x_order) = (_shown(model.axes[n], model.shape[n]) for n in plane)
     data = on_host(x[tuple(cut)])
     data = (data if up < across else data.T)[np.ix_(y_order, x_order)]
