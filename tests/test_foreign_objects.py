@@ -92,3 +92,8 @@ def test_what_cannot_be_one_tensor_says_what_to_pass():
         gpucorcon.parafac(xr.Dataset({"ph": ("a", X[:, 0, 0]), "eem": (tuple("abc"), X)}), 1)
     with pytest.raises(InputError, match=r"column 'site'.*to_xarray"):
         gpucorcon.unfold(pd.DataFrame({"site": ["a"], "value": [1.0]}), 0)
+    table = xr.DataArray(X).to_dataframe("v").reset_index().convert_dtypes()
+    with pytest.raises(InputError, match=r"set_index.*to_xarray"):
+        gpucorcon.parafac(table, 1)
+    tensor = table.set_index(["dim_0", "dim_1", "dim_2"])["v"].to_xarray()
+    assert gpucorcon.corcondia(tensor, (None, FACTORS)) == pytest.approx(100)

@@ -23,7 +23,7 @@ from ..options import MOST_MODES, memory_bytes
 from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
 from .base import checked_norm, has_gaps
 from .streamed import read
-from .unwrap import unwrap
+from .unwrap import more_modes, unwrap
 
 LOADED_SHARE = 0.25
 _BYTES_AN_INDEX = 64  # the least that any job takes
@@ -40,7 +40,7 @@ class Input:
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
         """Check all that the type and shape can tell."""
-        preparation = preparation_of(x)
+        preparation, remedy = preparation_of(x), more_modes(x)
         x, axes = (x, None) if type(x) is np.ndarray else unwrap(x)
         if x.dtype.kind == "c":
             raise InputError("the tensor is complex: pass its real part or its magnitude")
@@ -49,7 +49,7 @@ class Input:
         if len(x.shape) < least_modes:
             raise InputError(
                 f"the data has shape {tuple(x.shape)}, but at least {least_modes} modes are"
-                " needed: stack or reshape it into a tensor"
+                f" needed: {remedy}"
             )
         if math.isnan(entries := math.prod(x.shape)):  # Dask gives NaN for unknown lengths
             raise InputError("the Dask array's shape is unknown: call its compute_chunk_sizes()")

@@ -36,6 +36,16 @@ def unwrap(x: Any) -> Unwrapped:
     return _array(x), None
 
 
+def more_modes(x: Any) -> str:
+    """What to do with an object that has too few modes."""
+    if hasattr(x, "iloc"):
+        return (
+            "pass a list of frames, one for each sample, or for a long table"
+            " frame.set_index([its label columns])[its value column].to_xarray()"
+        )
+    return "stack or reshape it into a tensor"
+
+
 def _array(x: Any) -> Any:
     library = type(x).__module__.partition(".")[0]
     if library in ("pyttb", "tensortools"):

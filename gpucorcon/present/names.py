@@ -61,6 +61,8 @@ def of(axis: Axis, size: int, most: int) -> list[str]:
         for digits in (4, 6, 9):
             if len(set(names := [f"{value:.{digits}g}" for value in axis.values])) == size:
                 return names
+    if axis.values is not None and axis.values.dtype.kind == "M":
+        return np.datetime_as_string(axis.values, unit="auto").tolist()
     return shortened(axis.labels(size), most)
 
 
