@@ -8,11 +8,13 @@ CUDA ?= 13
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: help demo test lint bench bench-gpu
+.PHONY: help demo test test-oldest lint bench bench-gpu
+.PRECIOUS: %/bin/pip
 
 help:
 	@echo "make demo       run the study on the built-in tensor; the figure goes to demo/"
 	@echo "make test       run the tests"
+	@echo "make test-oldest  run them on the lowest versions that pyproject.toml admits"
 	@echo "make lint       run ruff and mypy"
 	@echo "make bench      run the benchmarks"
 	@echo "make bench-gpu  test and time on a GPU; installs CuPy for CUDA 13 (or CUDA=12) if need be"
@@ -22,6 +24,12 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)-$(EXTRAS)
 	$(BIN)/python -m pytest --all-packages
+
+test-oldest: | $(VENV)-oldest/bin/pip
+	$(PYTHON) .ci/oldest.py > $(VENV)-oldest/constraints.txt
+	$(VENV)-oldest/bin/python -m pip install --quiet --disable-pip-version-check \
+		--constraint $(VENV)-oldest/constraints.txt --editable ".[test]"
+	$(VENV)-oldest/bin/python -m pytest
 
 lint: $(INSTALLED)-$(EXTRAS)
 	$(BIN)/ruff check .
@@ -39,8 +47,8 @@ bench-gpu:
 		$(MAKE) $(INSTALLED)-test,cuda$(CUDA) && $(BIN)/python -m benchmarks --gpu; \
 	fi
 
-$(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+%/bin/pip:
+	$(PYTHON) -m venv $*
 
 $(INSTALLED): pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .

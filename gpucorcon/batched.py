@@ -57,8 +57,24 @@ def _finite(given: Input, backend: str, work: Job | float) -> Array:
 
 @on_input_device
 def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName = "auto") -> Array:
-    """Multiply ``mode`` of each tensor by its matrix. Either stack may have length one.
+    """Multiply one mode of each tensor by its own matrix.
 
+    Parameters
+    ----------
+    tensors, matrices
+        Two stacks of the same length. Either may have length one, and then serves for all.
+    mode
+        The mode to multiply, not counting the batch axis.
+    backend
+        Where to compute.
+
+    Returns
+    -------
+    array
+        The stack of products.
+
+    Examples
+    --------
     >>> mode_product(np.ones((1, 4, 5, 6)), np.ones((100, 2, 5)), 1).shape
     (100, 4, 2, 6)
     """
@@ -73,10 +89,25 @@ def mode_product(tensors: Any, matrices: Any, mode: int, *, backend: BackendName
 
 @on_input_device
 def pinv(matrices: Any, *, backend: BackendName = "auto") -> Array:
-    """The pseudoinverse of each matrix, in float64.
+    """The pseudoinverse of each matrix.
 
-    Singular values count as zero below the largest, times the longer side, times the precision
-    of the input's type.
+    Parameters
+    ----------
+    matrices
+        A stack. Singular values count as zero below the largest, times the longer side, times the
+        precision of its type.
+    backend
+        Where to compute.
+
+    Returns
+    -------
+    array
+        The stack of pseudoinverses, in float64.
+
+    Examples
+    --------
+    >>> pinv([[[2.0], [0.0]]]).tolist()
+    [[[0.5, 0.0]]]
     """
     given = Input.of(matrices, 3)
     eps = np.finfo(given.data.dtype if given.data.dtype.kind == "f" else np.float64).eps
@@ -99,7 +130,32 @@ def parafac(
     rng: Rng = None,
     backend: BackendName = "auto",
 ) -> CPStack:
-    """The best of ``starts`` PARAFAC fits for each tensor."""
+    """Fit a PARAFAC model to each tensor, as :func:`gpucorcon.parafac` does to one.
+
+    Parameters
+    ----------
+    tensors
+        A stack of complete tensors.
+    rank
+        The number of components.
+    starts
+        The starts in one round. A tensor whose starts disagree gets more rounds.
+    nonnegative, tol, max_iter
+        As for one tensor.
+    rng, backend
+        The seed, and where to compute.
+
+    Returns
+    -------
+    CPStack
+        It unpacks as ``(weights, factors)``, each with the batch as its first axis.
+
+    Examples
+    --------
+    >>> weights, factors = parafac(np.ones((20, 4, 3, 3)), 1, rng=0)
+    >>> weights.shape, round(float(weights[0, 0]), 6)
+    ((20, 1), 6.0)
+    """
     given = Input.of(tensors, 4)
     shape = given.shape[1:]
     rank, starts, seed = (
@@ -136,7 +192,30 @@ def parafac(
 def corcondia(
     tensors: Any, models: Any, *, denominator: Denominator = "rank", backend: BackendName = "auto"
 ) -> Array:
-    """The score of each tensor's model. ``models`` is ``(weights, factors)``, each a stack."""
+    """The core consistency of each tensor's model.
+
+    Parameters
+    ----------
+    tensors
+        A stack of complete tensors.
+    models
+        ``(weights, factors)``, each with the batch as its first axis.
+    denominator
+        As for :func:`gpucorcon.corcondia`.
+    backend
+        Where to compute.
+
+    Returns
+    -------
+    array
+        One score for each tensor.
+
+    Examples
+    --------
+    >>> tensors = np.ones((2, 4, 3, 3))
+    >>> corcondia(tensors, parafac(tensors, 1, rng=0)).round(6).tolist()
+    [100.0, 100.0]
+    """
     given = Input.of(tensors, 4)
     stack = _finite(given, backend, 0)
     loadings = model_loadings(models, stack.shape[1:], namespace(stack), stack.shape[:1])

@@ -22,14 +22,30 @@ from .errors import InputError
 def _as_is(x: Any) -> Array:
     given = Input.of(x, least_modes=1)
     xp, dtype = namespace(given.data), given.data.dtype
-    may_have_mask = np.ma.isMA(given.data) or not isinstance(given.data, xp.ndarray)
-    return given.array(xp, float if may_have_mask and dtype.kind != "f" else dtype)
+    if type(given.data) is xp.ndarray or dtype.kind == "f":
+        return given.array(xp, dtype)
+    values = given.array(xp)  # whole numbers stay so, unless some turn out to be masked
+    return values if xp.isnan(values).any() else values.astype(dtype)
 
 
 @on_input_device
 def unfold(x: Any, mode: int) -> Array:
-    """The matrix whose columns are the fibres of ``mode``, earlier modes varying fastest.
+    """Lay a tensor out as a matrix whose columns are the fibres of one mode.
 
+    Parameters
+    ----------
+    x
+        The tensor.
+    mode
+        The mode that runs down the columns.
+
+    Returns
+    -------
+    array
+        The matrix. From one column to the next, the earlier modes vary fastest.
+
+    Examples
+    --------
     >>> unfold(np.arange(1, 13).reshape((2, 2, 3), order="F"), 0)
     array([[ 1,  3,  5,  7,  9, 11],
            [ 2,  4,  6,  8, 10, 12]])
@@ -41,7 +57,27 @@ def unfold(x: Any, mode: int) -> Array:
 
 @on_input_device
 def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
-    """The tensor of ``shape`` whose :func:`unfold` along ``mode`` is ``matrix``."""
+    """Undo :func:`unfold`.
+
+    Parameters
+    ----------
+    matrix
+        The unfolding.
+    mode
+        The mode that runs down its columns.
+    shape
+        The shape of the tensor.
+
+    Returns
+    -------
+    array
+        The tensor.
+
+    Examples
+    --------
+    >>> fold(np.ones((3, 8)), 1, (2, 3, 4)).shape
+    (2, 3, 4)
+    """
     matrix, mode = _as_is(matrix), options.mode(mode, len(shape))
     expected = (shape[mode], math.prod(without(shape, mode)))
     if matrix.shape != expected:
@@ -55,10 +91,26 @@ def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
 
 @on_input_device
 def mode_product(x: Any, matrix: Any, mode: int, *, backend: BackendName = "auto") -> Array:
-    """Multiply every fibre of ``mode`` by ``matrix``, of shape (new length, old length).
+    """Multiply every fibre of one mode by a matrix.
 
-    The result is float32 if both operands are, and float64 otherwise.
+    Parameters
+    ----------
+    x
+        The tensor.
+    matrix
+        Of shape (new length, old length).
+    mode
+        The mode to multiply.
+    backend
+        Where to compute.
 
+    Returns
+    -------
+    array
+        The product. It is float32 if both operands are, and float64 otherwise.
+
+    Examples
+    --------
     >>> x = np.arange(1, 13).reshape((2, 2, 3), order="F")
     >>> mode_product(x, [[1, 3], [2, 4]], 0)[:, :, 0]
     array([[ 7., 15.],

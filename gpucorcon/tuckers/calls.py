@@ -22,8 +22,22 @@ def hosvd(
 ) -> TuckerModel:
     """The higher-order SVD: each factor holds the leading singular vectors of one unfolding.
 
-    Without ``ranks`` nothing is truncated.
+    Parameters
+    ----------
+    x
+        A complete tensor that fits in memory.
+    ranks
+        How many vectors to keep: one number, or one for each mode. By default all are kept.
+    backend
+        Where to compute.
 
+    Returns
+    -------
+    TuckerModel
+        It unpacks as ``(core, factors)``.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> model = hosvd(np.arange(1, 13).reshape((2, 2, 3), order="F"))
     >>> round(abs(float(model.core[0, 0, 0])), 6)
@@ -49,11 +63,27 @@ def tucker(
     memory: int | str | None = None,
     client: Any = None,
 ) -> TuckerModel:
-    """The least-squares Tucker model, by higher-order orthogonal iteration (HOOI).
+    """Fit the least-squares Tucker model, by higher-order orthogonal iteration (HOOI).
 
-    It starts from the truncated HOSVD or, where that would be slow, from a random sketch that
-    ``rng`` seeds. NaN and masked entries are missing.
+    Parameters
+    ----------
+    x
+        The tensor. NaN and masked entries are missing.
+    ranks
+        The shape of the core: one number, or one for each mode.
+    tol, max_iter
+        The fit has converged when a sweep gains less than ``tol`` times the squared residual. It is
+        stopped after ``max_iter`` sweeps.
+    rng, backend, memory, client
+        The seed of any random start, where to compute, a memory limit, and a Dask client.
 
+    Returns
+    -------
+    TuckerModel
+        It unpacks as ``(core, factors)``.
+
+    Examples
+    --------
     >>> from gpucorcon.datasets import fluorescence
     >>> core, factors = tucker(fluorescence(), (3, 3, 3))
     >>> core.shape
@@ -72,9 +102,8 @@ def _tucker_model(tensor: Tensor, model: tuckers.Tucker) -> TuckerModel:
     source, total = tensor.source, tensor.source.squared_norm
     squares = max(0.0, total - squared_norm(model.core))
     if source.in_memory and (squares < 1e-8 * total or not source.complete):
-        error = (
-            model.expanded()[0] - source.whole().values
-        )  # the difference of norms would be rounding
+        # The difference of the norms would be rounding error, or would count the gaps.
+        error = model.expanded()[0] - source.whole().values
         squares = squared_norm(error if source.observed is None else error * source.observed)
     return TuckerModel(
         core=source.xp.ascontiguousarray(model.core[0]),

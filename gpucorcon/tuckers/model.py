@@ -44,12 +44,41 @@ class TuckerModel(Pair):
 
     @on_input_device
     def reconstruct(self) -> Array:
-        """The tensor that the model describes."""
+        """The tensor that the model describes.
+
+        Returns
+        -------
+        array
+            Of the data's shape, with any gaps filled in.
+
+        Examples
+        --------
+        >>> import gpucorcon
+        >>> gpucorcon.tucker(gpucorcon.datasets.fluorescence(), 3).reconstruct().shape
+        (120, 60, 12)
+        """
         return contract(self.core[None], [factor[None] for factor in self.factors])[0]
 
     @on_input_device
     def eigenmodes(self, mode: int = -1) -> Array:
-        """The core expanded in all modes but ``mode``: for an RGB image, its eigenimages."""
+        """The core, expanded in all modes but one. For an RGB image, these are its eigenimages.
+
+        Parameters
+        ----------
+        mode
+            The mode that stays compressed.
+
+        Returns
+        -------
+        array
+            Of the data's shape, but with the model's rank as the length of ``mode``.
+
+        Examples
+        --------
+        >>> import gpucorcon
+        >>> gpucorcon.tucker(gpucorcon.datasets.fluorescence(), 3).eigenmodes().shape
+        (120, 60, 3)
+        """
         kept = range(len(self.factors))[mode]
         matrices = [None if n == kept else factor[None] for n, factor in enumerate(self.factors)]
         return contract(self.core[None], matrices)[0]

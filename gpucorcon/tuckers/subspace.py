@@ -36,7 +36,7 @@ def _first_model(source: Source, ranks: Sequence[int | None], seed: int) -> Tuck
     """
     bases: list[Array] = random_bases(source, ranks, seed, ())
     small, applied = source, [not rank for rank in ranks]
-    for mode in sorted(reversed(range(len(ranks))), key=source.shape.__getitem__):
+    for mode in sorted(range(len(ranks)), key=lambda n: (source.shape[n], -n)):
         if (rank := ranks[mode]) and (vectors := small.leading(mode, rank)) is not None:
             if smaller := small.reduced(mode, vectors):
                 bases[mode], small, applied[mode] = vectors, smaller, True
