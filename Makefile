@@ -12,12 +12,12 @@ INSTALLED := $(VENV)/.installed
 .PRECIOUS: %/bin/pip
 
 help:
-	@echo "make demo       run the study on the built-in tensor; the figure goes to demo/"
-	@echo "make test       run the tests"
+	@echo "make demo         run the study on the built-in tensor; the figure goes to demo/"
+	@echo "make test         run the tests"
 	@echo "make test-oldest  run them on the lowest versions that pyproject.toml admits"
-	@echo "make lint       run ruff and mypy"
-	@echo "make bench      run the benchmarks"
-	@echo "make bench-gpu  test and time on a GPU; installs CuPy for CUDA 13 (or CUDA=12) if need be"
+	@echo "make lint         run ruff and mypy"
+	@echo "make bench        run the benchmarks"
+	@echo "make bench-gpu    test and time on a GPU; installs CuPy for CUDA 13 (or CUDA=12) if need be"
 
 demo: $(INSTALLED)
 	$(BIN)/gpucorcon study --seed 0 --figure demo/study.png --save demo/study.json --force

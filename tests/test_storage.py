@@ -91,3 +91,9 @@ def test_sparse_products_are_the_dense_ones(shape, density, data):
         gc.compress(y, ratio, samples=2, rng=0) for y in (scipy.sparse.coo_array(x), x)
     )
     np.testing.assert_allclose(sparse.tensors, dense.tensors, atol=1e-12)
+
+
+def test_too_little_memory_to_be_sure_is_refused_rather_than_guessed():
+    x = np.broadcast_to(np.arange(1000.0), (1000, 1000, 1000))
+    with pytest.raises(gc.TooLargeError, match="strongest directions needs about 32 MB"):
+        gc.parafac(x, 1, memory="20MB")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .dense import DenseSource
 
 LONGEST_GRAM = 2048
-"""The longest side of a mode's Gram matrix. It takes that many operations for each entry."""
+"""The side above which a mode's Gram matrix is costly: it takes that many operations an entry."""
 
 _ALWAYS_DENSE = 2**20  # entries
 
@@ -93,9 +93,12 @@ class Source(ABC):
         """:meth:`whole` if that is small, since it is the quickest to contract."""
         return self.whole() if self._has_room(math.prod(self.shape)) else self
 
-    def leading(self, mode: int, count: int) -> Array | None:
-        """The leading singular vectors of an unfolding, as a basis, unless they cost too much."""
-        return None
+    def leading(self, mode: int, count: int, needed: bool) -> Array | None:
+        """The leading singular vectors of an unfolding, as a basis.
+
+        If they are costly and not ``needed``, the answer is ``None``.
+        """
+        return self.whole().leading(mode, count, needed)
 
     def reduced(self, mode: int, basis: Array) -> DenseSource | None:
         """The product with a basis in one mode, if there is room for it."""

@@ -71,8 +71,8 @@ class DenseSource(Source):
     def whole(self) -> DenseSource:
         return self
 
-    def leading(self, mode: int, count: int) -> Array | None:
-        if min(self.shape[mode], self.entries // self.shape[mode]) > LONGEST_GRAM:
+    def leading(self, mode: int, count: int, needed: bool) -> Array | None:
+        if not needed and min(self.shape[mode], self.entries // self.shape[mode]) > LONGEST_GRAM:
             return None
         return mode_basis(self.values[None], mode, count)
 

@@ -133,7 +133,7 @@ class SparseSource(Source):
             results.append(contract(partial, remaining))
         return move(results[0] if len(results) == 1 else np.concatenate(results), self.xp)
 
-    def leading(self, mode: int, count: int) -> Array | None:
+    def leading(self, mode: int, count: int, needed: bool) -> Array:
         from scipy.sparse import csr_array
 
         unfolding, fibres = self._unfolding((mode,)), np.zeros(self.entries, dtype=np.intp)

@@ -46,8 +46,12 @@ class _BlockSource(Source):
         """One pass: add up the terms of every block into arrays of the given shapes."""
 
     @abstractmethod
-    def _by_fibres(self, mode: int) -> _BlockSource | None:
-        """The tensor in blocks that span all of one mode, unless they would be too large."""
+    def _by_fibres(self, mode: int) -> _BlockSource:
+        """The tensor in blocks that span all of one mode."""
+
+    @abstractmethod
+    def _least_block(self) -> Sequence[int]:
+        """The shape of the smallest block worth reading."""
 
     def _pass(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
         if self._norm is not None:
@@ -75,12 +79,12 @@ class _BlockSource(Source):
             functools.partial(_residuals, loadings, weights), [w.shape for w in weights]
         )
 
-    def leading(self, mode: int, count: int) -> Array | None:
-        side = self.shape[mode]
-        if side > LONGEST_GRAM or 64 * side**2 > self.memory:
+    def leading(self, mode: int, count: int, needed: bool) -> Array | None:
+        side, source = self.shape[mode], self._by_fibres(mode)
+        room = 32 * max(side**2, math.prod(source._least_block()))
+        if not needed and (side > LONGEST_GRAM or room > self.memory):
             return None
-        if (source := self._by_fibres(mode)) is None:
-            return None
+        self.require(room, "finding the strongest directions", "take a smaller slice")
         products = source._pass(functools.partial(_gram, mode), [(1, side, side)])[0]
         self._norm = source._norm
         return signed(top_eigenpairs(products, count)[1])
@@ -167,10 +171,10 @@ class StreamedSource(_BlockSource):
         moved._norm = self._norm
         return moved
 
-    def _by_fibres(self, mode: int) -> StreamedSource | None:
+    def _by_fibres(self, mode: int) -> StreamedSource:
         spanning = copy.copy(self)
         spanning.data, spanning._spanned = self.data, mode
-        return spanning if 32 * math.prod(spanning._least_block()) <= self.memory else None
+        return spanning
 
     def _least_block(self) -> list[int]:
         sides = getattr(self.data, "chunks", None) or (1,) * len(self.shape)
@@ -225,6 +229,9 @@ class DaskSource(_BlockSource):
         if self.data.numblocks[mode] > 1:
             spanning.data = self.data.rechunk(chunks, block_size_limit=limit)
         return spanning
+
+    def _least_block(self) -> Sequence[int]:
+        return self.data.chunksize
 
     def _sum(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
         import dask

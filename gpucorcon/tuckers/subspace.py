@@ -32,12 +32,14 @@ def _first_model(source: Source, ranks: Sequence[int | None], seed: int) -> Tuck
 
     A mode is truncated only once the result fits in memory. Until then the modes are taken
     independently, so they could pick different ones of several equal components, and a little of
-    a random basis joins them up. It stands in wholly for vectors that would cost too much.
+    a random basis joins them up. It stands in wholly for costly vectors of the last two modes:
+    with the others known, what is left is like a matrix, where iteration from any start is sound.
     """
     bases: list[Array] = random_bases(source, ranks, seed, ())
     small, applied = source, [not rank for rank in ranks]
-    for mode in sorted(range(len(ranks)), key=lambda n: (source.shape[n], -n)):
-        if (rank := ranks[mode]) and (vectors := small.leading(mode, rank)) is not None:
+    modes = sorted((source.shape[n], -n, n, rank) for n, rank in enumerate(ranks) if rank)
+    for index, (*_, mode, rank) in enumerate(modes):
+        if (vectors := small.leading(mode, rank, needed=index + 2 < len(modes))) is not None:
             if smaller := small.reduced(mode, vectors):
                 bases[mode], small, applied[mode] = vectors, smaller, True
             else:
