@@ -16,6 +16,8 @@ CORE_SMALL_RATE = 5e9
 """The same in stacks of small fits and factorisations."""
 FURTHER_CORE = 0.6
 """What each core after the first adds."""
+WORKER_START = 1.0
+"""Seconds for worker processes to start and import NumPy."""
 
 GPU_PRODUCT_SHARE, GPU_SMALL_SHARE = 0.5, 0.03
 """The part of a card's float64 rate that each kind of work is expected to reach."""
@@ -43,10 +45,12 @@ class Job(NamedTuple):
     calls: float = 3000
     waits: float = 150
     """The defaults are those of a search or an iteration whose passes run on the device."""
+    workers: bool = False
+    """Whether several cores would first have to start a process each."""
 
     def cpu_seconds(self, cores: int) -> float:
         one = self.products / CORE_PRODUCT_RATE + self.small / CORE_SMALL_RATE
-        return one / (1 + FURTHER_CORE * (cores - 1))
+        return one / (1 + FURTHER_CORE * (cores - 1)) + WORKER_START * (self.workers and cores > 1)
 
     def gpu_seconds(self, float64_rate: float = math.inf, memory: float = math.inf) -> float:
         """On a card with that rate and memory; by default the least that any card could take."""

@@ -73,10 +73,14 @@ def _free_host_memory(second: int) -> int:
     return max(0, min(free))
 
 
+def batch_room(xp: ModuleType, cpu_bytes: float = BATCH_BYTES) -> float:
+    """The bytes to work on at once: a cache's worth on the CPU, a quarter of a GPU."""
+    return cpu_bytes if xp is np else free_memory(xp) / 4
+
+
 def batch_size(xp: ModuleType, item_bytes: float, cpu_bytes: float = BATCH_BYTES) -> int:
-    """How many items to work on at once: a cache's worth on the CPU, a quarter of a GPU."""
-    room = cpu_bytes if xp is np else free_memory(xp) / 4
-    return max(1, int(room // item_bytes))
+    """How many items fit the :func:`batch_room`, and at least one."""
+    return max(1, int(batch_room(xp, cpu_bytes) // item_bytes))
 
 
 def in_batches(work: Callable[[slice], T], count: int, size: int) -> list[T]:

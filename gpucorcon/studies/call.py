@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .. import options
@@ -16,7 +16,7 @@ from ..cp.consistency import Denominator
 from ..data.tensors import Input
 from ..errors import InputError
 from ..options import Progress, Ratio, Rng
-from . import cluster
+from . import cluster, cost
 from .checkpoint import opened
 from .compression import METHODS, VERSION, Method
 from .design import Design
@@ -109,27 +109,28 @@ def study(
     with contextlib.nullcontext() if checkpoint is None else opened(checkpoint) as store:
         if store and store.seed is not None and rng is None:
             seed = options.seed_of(store.seed)
-        work = 100 * samples * len(fractions)
-        xp = given.backend("numpy" if client else backend, work)
-        stream, on_workers = (
-            cluster.stream_backend(client, backend, work * math.prod(given.shape))
-            if client
-            else (xp.__name__, backend)
-        )
-        source = given.open(xp, memory, client).source
-        options.rank(max(wanted), source.shape)  # again, without wholly missing slices
         design = Design(
-            shape=source.shape,
+            shape=given.shape,
             ranks=_distinct(wanted),
             methods=_distinct(names),
             ratios=_distinct(fractions),
             denominator=denominator,
             seed=seed,
-            backend=stream,
+            backend="numpy",
             samples=samples,
-            gaps=not source.complete,
+            gaps=False,
             version=store.version if store else VERSION,
         )
+        if store and backend == "auto":
+            backend = store.backend
+        work = cost.job(design)
+        xp = given.backend("numpy" if client else backend, work)
+        stream, on_workers = (
+            cluster.stream_backend(client, backend, work) if client else (xp.__name__, backend)
+        )
+        source = given.open(xp, memory, client).source
+        options.rank(max(wanted), source.shape)  # again, without wholly missing slices
+        design = replace(design, shape=source.shape, backend=stream, gaps=not source.complete)
         return run(
             source,
             design,

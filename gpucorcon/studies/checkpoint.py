@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..backend.arrays import to_host
+from ..backend.choice import BackendName
 from ..backend.contraction import contract
 from ..backend.random import starting_values
 from ..data import Source
@@ -74,6 +75,12 @@ class Checkpoint:
             ) from None
         if not known:
             raise InputError(f"{path} has checkpoint version {self.version}: upgrade gpucorcon")
+
+    @property
+    def backend(self) -> BackendName:
+        """What ``auto`` stands for: in a resumed run, the backend that drew its samples."""
+        drawn = self._settings.get("backend")
+        return drawn if drawn in ("numpy", "cupy") else "auto"
 
     def claim(self, source: Source, settings: dict[str, Any]) -> None:
         """Record the job, or refuse one that differs from the job already recorded."""

@@ -12,10 +12,12 @@ import numpy as np
 
 from ..backend.arrays import move
 from ..backend.choice import choose
+from ..backend.cost import Job
+from ..backend.resources import batch_room
 from .sampling import Batch, Sampler, Samples, Scoring, score
 
 
-def stream_backend(client: Any, backend: str, work: float) -> tuple[str, str]:
+def stream_backend(client: Any, backend: str, work: Job) -> tuple[str, str]:
     """Whose generator draws, and what workers compute with.
 
     Workers with and without a GPU must draw alike, so CuPy draws only if all have one.
@@ -26,8 +28,18 @@ def stream_backend(client: Any, backend: str, work: float) -> tuple[str, str]:
     )
 
 
-def _backend_name(backend: str, work: float) -> str:
+def _backend_name(backend: str, work: Job) -> str:
     return choose(backend, work=work).__name__
+
+
+def gpu_batch_bytes(client: Any) -> float:
+    """What one batch may take on any worker's GPU, which that worker's threads share."""
+    threads = client.nthreads()
+    return min(room / threads.get(worker, 1) for worker, room in client.run(_gpu_room).items())
+
+
+def _gpu_room() -> float:
+    return batch_room(choose("cupy"))
 
 
 def outcomes(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.resources import batch_size, cores
+from ..backend.resources import batch_room, cores
 from ..backend.workers import parallel_map
 from . import cluster
 from .compression import RANDOM_METHODS, Scheme
@@ -27,10 +27,14 @@ def outcomes(
     source = sampler.source
     threads = cores() if source.xp is np and source.in_memory else 1
     workers = sum(client.nthreads().values()) if client else threads
+    if client and workers_backend == "cupy":
+        batch_bytes = cluster.gpu_batch_bytes(client)
+    else:
+        batch_bytes = batch_room(source.xp)
     batches = [
         batch
         for scheme, flags in missing.items()
-        for batch in _batches(sampler, scheme, flags, workers, len(missing))
+        for batch in _batches(sampler, scheme, flags, workers, len(missing), batch_bytes)
     ]
     batches.sort(key=lambda batch: batch.start - batch.stop)  # short ones last, to fill the gaps
     if client:
@@ -39,9 +43,14 @@ def outcomes(
     threads = max(1, min(threads, len(batches), room))
     entries = len(sampler.sources) * source.entries
     due = len(sampler.pilots) * sum(batch.stop - batch.start for batch in batches)
-    apart = threads > 1 and due >= _PROCESS_FITS and entries <= _PROCESS_ENTRIES
+    apart = threads > 1 and in_processes(due, entries)
     job = sampler.on(np) if apart else sampler
     return parallel_map(functools.partial(_run, job), batches, threads, processes=apart)
+
+
+def in_processes(fits: int, entries: int) -> bool:
+    """Whether that many fits, from a tensor of that size, are better shared among processes."""
+    return fits >= _PROCESS_FITS and entries <= _PROCESS_ENTRIES
 
 
 def _run(sampler: Sampler, batch: Batch) -> tuple[Batch, np.ndarray]:
@@ -49,14 +58,14 @@ def _run(sampler: Sampler, batch: Batch) -> tuple[Batch, np.ndarray]:
 
 
 def _batches(
-    sampler: Sampler, scheme: Scheme, missing: np.ndarray, workers: int, schemes: int
+    sampler: Sampler, scheme: Scheme, missing: np.ndarray, workers: int, schemes: int, room: float
 ) -> Iterator[Batch]:
     """Cut the samples still missing into batches that suit the memory and keep all workers busy."""
     source, each = sampler.source, sampler.bytes_each(scheme)
     size = max(1, source.memory // (4 * each * workers))
     if scheme.method in RANDOM_METHODS:
         if source.in_memory:
-            size = min(size, batch_size(source.xp, each))
+            size = min(size, max(1, int(room // each)))
         if workers > 1:
             size = min(size, max(_LEAST_BATCH, len(missing) // -(-2 * workers // schemes)))
     edges = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)

@@ -68,3 +68,25 @@ def test_without_a_driver_auto_is_quiet_and_cupy_names_the_fix(standin):
     assert choose("auto", work=LARGE) is np
     with pytest.raises(gc.BackendError, match=r"^[^\n]*no NVIDIA driver[^\n]*--gpus all"):
         gc.parafac(np.ones((3, 3, 3)), 1, backend="cupy")
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "on_gpu"),
+    [
+        ((268, 44, 7), {}, True),
+        ((268, 44, 7), {"samples": 50}, False),
+        ((268, 44, 7), {"methods": "tucker"}, False),
+        ((20, 18, 4, 3), {}, False),  # no kernel fits four modes
+        ((200, 200, 200), {"samples": 200}, True),
+    ],
+)
+def test_which_studies_go_to_the_gpu(standin, monkeypatch, shape, options, on_gpu):
+    monkeypatch.setattr("gpucorcon.studies.call.run", lambda source, design, **_: design.backend)
+    assert gc.study(np.ones(shape), 3, **options) == ("cupy" if on_gpu else "numpy")
+
+
+def test_auto_resumes_a_checkpoint_on_the_backend_that_began_it(standin, tmp_path):
+    x = gc.datasets.fluorescence(shape=(20, 18, 4), rank=1)
+    options = {"ratios": 0.5, "methods": "gaussian", "samples": 3, "checkpoint": tmp_path}
+    assert gc.study(x, 1, backend="cupy", **options).backend == "cupy"
+    assert gc.study(x, 1, **options).backend == "cupy"

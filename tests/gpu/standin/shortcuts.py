@@ -9,6 +9,12 @@ from gpucorcon.backend import linalg
 from gpucorcon.cp import components, consistency, solver
 
 
+def _parts(stack):
+    """Slices that fit the CPU's cache, where a whole batch for a GPU would be slow."""
+    step = max(1, 2**20 // stack[0].size)
+    return [slice(at, at + step) for at in range(0, len(stack), step)]
+
+
 def pinv(matrices, inverses, rows, columns, rtol):
     finite = np.isfinite(matrices).all(axis=(-2, -1), keepdims=True)
     found = linalg.pinv(np.where(finite, matrices, 0.0), float(rtol))
@@ -16,7 +22,9 @@ def pinv(matrices, inverses, rows, columns, rtol):
 
 
 def orthonormalize(matrices, results, count, length, passes):
-    results[...] = linalg.orthonormalize(matrices.reshape(-1, count, length)).reshape(results.shape)
+    matrices, results = (stack.reshape(-1, count, length) for stack in (matrices, results))
+    for part in _parts(matrices):
+        results[part] = linalg.orthonormalize(matrices[part])
 
 
 def scores(tensors, stride, loadings, results, i, j, k, projected, divide_by_core):
