@@ -32,6 +32,10 @@ START = 0.5
 COMPILE, JOBS_PER_COMPILE = 10.0, 25
 """Seconds to compile a job's kernels, and the jobs that share that cost through the disk cache."""
 
+HOST_ENTRIES = 2**20
+"""One step of a fit costs a GPU about a hundred calls and a wait. In that time one core takes the
+same step on this many entries, so a smaller fit runs on the host whatever the backend."""
+
 
 class Job(NamedTuple):
     """The work that a GPU would take over, and what it would cost to hand it over."""

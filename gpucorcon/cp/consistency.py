@@ -6,8 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ..algebra.products import balanced, reconstruct
-from ..backend.arrays import Array, inner, namespace, squared_norm, transpose
+from ..backend.arrays import Array, inner, move, namespace, squared_norm, transpose
 from ..backend.contraction import contract
 from ..backend.fusion import fusable
 from ..backend.linalg import EPS, gram, pinv, reciprocal, svd
@@ -119,6 +121,8 @@ def _observed_core(source: Source, loadings: Sequence[Array]) -> Array:
     collinear the components are, and it is never formed.
     """
     xp = source.xp
+    if source.quicker_on_host:
+        return move(_observed_core(source.on(np), [move(rows, np) for rows in loadings]), xp)
     parts = [svd(rows) for rows in loadings]
     bases = [vt * (reciprocal(s, _cutoff(vt)) > 0)[..., None] for _, s, vt in parts]
     residual = source.project(bases)

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from ..backend.cost import HOST_ENTRIES
 from .problem import Problem
 
 
@@ -73,7 +74,7 @@ class Plan:
     """Steps on the tensor for a rough fit."""
     large: int = 2**22
     """Stored entries above which a rough fit takes no step on the tensor."""
-    device_entries: int = 2**20
+    device_entries: int = HOST_ENTRIES
     """Entries above which passes run on a GPU that holds the tensor. Steps run on the host in any
     case, since each is a hundred small operations."""
 

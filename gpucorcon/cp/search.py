@@ -109,7 +109,7 @@ class Search:
         width = self.plan.route(self.problem, rank).basis_width
         if width not in self._subspaces:
             widths = [width if width < length else None for length in self.source.shape]
-            self._subspaces[width] = strongest(self._filled, widths, self.seed).on_host().turned()
+            self._subspaces[width] = strongest(self._filled, widths, self.seed).on(np).turned()
         return self._subspaces[width]
 
     def diagnose(self, fit: Fit, denominator: str) -> consistency.Consistency:

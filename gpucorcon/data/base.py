@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..algebra.stacks import Equations, Stack, lead_first
+from ..backend import cost
 from ..backend.arrays import Array, namespace
 from ..errors import InputError, TooLargeError
 
@@ -76,6 +77,11 @@ class Source(ABC):
         moved = copy.copy(self)
         moved.xp = xp
         return moved
+
+    @property
+    def quicker_on_host(self) -> bool:
+        """Whether it is on a GPU, and too small to be worth a wait for the device at each step."""
+        return self.xp is not np and self.entries <= cost.HOST_ENTRIES
 
     def facing_host(self, small: int) -> Source:
         """With host operands and results. Over ``small`` entries, a GPU still does the passes."""

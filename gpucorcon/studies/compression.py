@@ -16,7 +16,6 @@ from ..backend.arrays import Array, move, namespace, transpose
 from ..backend.contraction import plan, product
 from ..backend.linalg import orthonormalize
 from ..backend.random import normal_as_drawn
-from ..cp.plan import Plan
 from ..data import Source
 from ..options import Ratio
 
@@ -136,9 +135,8 @@ class Scheme:
         return np if self.stream == "numpy" else source.xp
 
     def _block(self, source: Source, key: Key) -> Sequence[Array | None]:
-        stepwise = self.method not in RANDOM_METHODS
-        if stepwise and source.xp is not np and source.entries <= Plan.device_entries:
-            bases = self._block(source.on(np), key)  # each step would wait for the device
+        if self.method not in RANDOM_METHODS and source.quicker_on_host:
+            bases = self._block(source.on(np), key)
             return [stack if stack is None else move(stack, source.xp) for stack in bases]
         if self.method == "tucker":
             return self._tucker_bases(source, key)

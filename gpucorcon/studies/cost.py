@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 
 from ..backend.contraction import plan
-from ..backend.cost import Job
+from ..backend.cost import HOST_ENTRIES, Job
 from ..cp import batch
-from ..cp.plan import Plan
 from .compression import RANDOM_METHODS
 from .design import Design
 from .long_mode import ReducedScheme
@@ -29,7 +28,7 @@ def job(design: Design) -> Job:
             longest = max(new or 0 for new in applied.rows)
             products += count * scheme.matrix_entries * 4 * longest * (scheme.method != "gaussian")
             parts.append(Job(products, _DRAW * count * scheme.matrix_entries, calls=50, waits=0))
-        elif entries > Plan.device_entries:
+        elif entries > HOST_ENTRIES:
             parts.append(Job(_TUCKER_PASSES * products))
         batches = math.ceil(count * math.prod(shape) / _BATCH_ENTRIES)
         parts += [batch.job(shape, rank, count, batches) for rank in design.ranks]

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..backend.arrays import Array
 from ..data import Source
 from .gaps import roughly_filled, with_gaps
@@ -38,6 +40,8 @@ def least_squares(
     source: Source, ranks: Sequence[int], seed: int, tol: float, max_iter: int
 ) -> Tucker:
     """The Tucker model of one tensor. Modes that are kept whole are only rotated, at the end."""
+    if source.quicker_on_host:
+        return least_squares(source.on(np), ranks, seed, tol, max_iter).on(source.xp)
     cut = [r if r < length else None for r, length in zip(ranks, source.shape, strict=True)]
     if source.observed is not None:
         return with_gaps(source.whole(), ranks, tol, max_iter)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 from ..algebra.spectra import mode_basis
-from ..backend.arrays import Array, inner, to_host, transpose
+from ..backend.arrays import Array, inner, move, transpose
 from ..backend.contraction import contract, contract_mode
 from ..backend.linalg import EPS
 from ..data import DenseSource, Source
@@ -45,9 +46,9 @@ class Tucker(NamedTuple):
         bases = [b if turn is None else turn for b, turn in zip(self.bases, turns, strict=True)]
         return self._replace(core=contract(self.core, turns), bases=bases)
 
-    def on_host(self) -> Tucker:
-        bases = [b if b is None else to_host(b) for b in self.bases]
-        return self._replace(core=to_host(self.core), bases=bases)
+    def on(self, xp: ModuleType) -> Tucker:
+        bases = [b if b is None else move(b, xp) for b in self.bases]
+        return self._replace(core=move(self.core, xp), bases=bases)
 
     def truncated(self, width: int) -> Tucker:
         """The leading ``width`` vectors of each basis."""

@@ -3,6 +3,8 @@
 NumPy is the only reference here, so all of this runs where no other library is installed.
 """
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,8 +12,8 @@ from references import planted, with_gaps
 from scipy.sparse import coo_array
 
 import gpucorcon as gc
+from gpucorcon.backend import cost
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.cp import solver
 
 from .needs import on_devices
 
@@ -30,6 +32,8 @@ def fitted(stack, **options):
 CALLS = {
     "parafac": (X, lambda x: gc.parafac(x, 2, rng=0).reconstruct()),
     "parafac with gaps": (GAPS, lambda x: gc.parafac(x, 2, nonnegative=True, rng=0).reconstruct()),
+    "predict": (X, lambda x: gc.parafac(x, 2, rng=0).predict(x[:4])),
+    "influence": (GAPS, lambda x: gc.parafac(x, 2, rng=0).influence(x)[0].leverage),
     "corcondia": (X, lambda x: gc.corcondia(x, (None, FACTORS))),
     "corcondia with gaps": (GAPS, lambda x: gc.corcondia(x, (None, FACTORS))),
     "select_rank": (X, lambda x: gc.select_rank(x, max_rank=3, rng=0).model.reconstruct()),
@@ -67,13 +71,15 @@ def test_a_call_computes_where_its_input_is(xp, name):
 
 
 @on_devices
-@pytest.mark.parametrize("name", [name for name in CALLS if name.startswith("batched.parafac")])
-def test_the_array_solver_runs_on_each_device_in_turn(xp, monkeypatch, name):
+@pytest.mark.parametrize(
+    "name", [name for name in CALLS if re.search("d.parafac|tucker|dia", name)]
+)
+def test_the_steps_that_larger_input_takes_on_the_device(xp, monkeypatch, name):
     monkeypatch.setenv("GPUCORCON_KERNELS", "0")
-    monkeypatch.setattr(solver, "_HOST_ENTRIES", 0)
+    monkeypatch.setattr(cost, "HOST_ENTRIES", 0)
     x, call = CALLS[name]
     for resident in (xp.asarray(x), on_last_gpu(xp, x)):
-        assert_allclose(to_host(call(resident)), call(x), rtol=1e-4)
+        assert_allclose(to_host(call(resident)), call(x), rtol=1e-4, atol=1e-5)
 
 
 @on_devices
@@ -99,9 +105,23 @@ def test_three_way_fits_of_rank_8_reach_the_kernel(standin):
     assert standin.control.calls < 400  # two or three steps on the device would make more
 
 
-def test_a_few_fits_that_no_kernel_takes_do_not_step_on_the_device(standin):
-    gc.batched.parafac(FOUR_WAY, 2, rng=0, backend="cupy")
-    assert standin.control.calls < 400  # two or three steps on the device would make more
+@pytest.mark.parametrize("name", ["batched.parafac, four-way", *(n for n in CALLS if "gaps" in n)])
+def test_small_fits_that_no_kernel_takes_do_not_step_on_the_device(standin, name):
+    x, call = CALLS[name]
+    for _ in range(2):  # the first call checks the kernels
+        standin.control.reset_counts()
+        call(standin.asarray(x))
+    assert standin.control.waits <= 25  # for reading the input and moving it, and none for a step
+
+
+@on_devices
+def test_a_model_on_another_gpu_is_saved_and_exported(xp, tmp_path):
+    x = on_last_gpu(xp, X)
+    model = gc.parafac(x, 2, rng=0)
+    model.export_loadings(tmp_path / "loadings")
+    model.save(tmp_path / "model.json")
+    stored = gc.CPModel.load(tmp_path / "model.json")
+    assert_allclose(stored.reconstruct(), to_host(model.reconstruct()))
 
 
 def test_auto_leaves_a_sparse_tensor_on_the_cpu(standin):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...algebra.stacks import DenseStack, Stack
+from ...backend import cost
 from ...backend.arrays import Array, move, namespace, per_item
 from ...backend.fusion import fusable, in_kernel
 from .descent import Descent, descend
@@ -20,9 +21,7 @@ from .sweeps import HISTORY, Sweeps
 
 _CHEAP_SYSTEM = 100  # unknowns up to which a Gauss-Newton step costs about as much as a sweep
 _LARGEST_SYSTEM = 1300
-_HOST_ENTRIES, _ENTRIES_A_FIT = 2**20, 10_000
-"""A step costs a GPU over a hundred calls and a wait. In that time one core steps a batch of this
-many entries, where each fit's own small systems count as that many more."""
+_ENTRIES_A_FIT = 10_000  # that take as long to step as one fit's own small systems
 
 
 class Fits(NamedTuple):
@@ -112,7 +111,8 @@ def fit(
         arguments = (tensors, stack.squared_norms, start, tol, max_iter, race)
         if plain and (fused := in_kernel(gauss_newton_fits, *arguments)):
             return Fits(*fused)
-        if xp is not np and len(start[0]) * (tensors[0].size + _ENTRIES_A_FIT) <= _HOST_ENTRIES:
+        entries = len(start[0]) * (tensors[0].size + _ENTRIES_A_FIT)
+        if xp is not np and entries <= cost.HOST_ENTRIES:
             flags = {"nonnegative": nonnegative, "fixed": fixed}
             start = [move(rows, np) for rows in start]
             return fit(stack.on(np), start, tol=tol, max_iter=max_iter, race=race, **flags).on(xp)
