@@ -5,14 +5,17 @@ from pathlib import Path
 
 import pytest
 
+from gpucorcon.cli import parser
+
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path: path.read_text(encoding="utf-8")
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
+RELEASED = (ROOT / "tests/released/manual.md").read_text(encoding="utf-8")
 EXAMPLES = [
     pytest.param(code, id=path.name)
-    for path, text in PAGES.items()
+    for path, text in {**PAGES, Path("released"): RELEASED}.items()
     for code in re.findall(r"```python\n(.*?)```", text, re.S)
 ]
 
@@ -23,6 +26,11 @@ def test_examples_run(code, tmp_path, monkeypatch):
     names = {}
     exec(code, names)
     assert "gpucorcon" in names
+
+
+@pytest.mark.parametrize("line", sorted(set(re.findall(r"^gpucorcon (.*)", RELEASED, re.M))))
+def test_released_commands_are_understood(line):
+    assert parser.build().parse_args(line.split()).command == line.split()[0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

@@ -219,7 +219,7 @@ def test_xarray_fill_values_packing_and_coordinates(tmp_path, name):
     data = xarray.DataArray(holed, dims=("sample", "em", "ex"), coords=coords, name="x")
     data.encoding = {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -9999}
     if name.endswith(".zarr"):
-        data.to_zarr(tmp_path / name, zarr_format=int(name[0]))
+        data.to_dataset().to_zarr(tmp_path / name, zarr_format=int(name[0]))
         np.testing.assert_allclose(load(tmp_path / name / "x"), holed)
     else:
         data.to_netcdf(tmp_path / name, engine="scipy" if name == "classic.nc" else "netcdf4")

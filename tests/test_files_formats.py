@@ -245,7 +245,7 @@ def test_huge_declared_sizes_are_refused(tmp_path):
 def test_zarr_pickles_are_found_wherever_they_would_be_read(tmp_path, monkeypatch):
     path = tmp_path / "x.zarr"
     data = xarray.DataArray(X, {"em": EM}, ("sample", "em", "ex"), name="x")
-    data.to_zarr(path, zarr_format=2, consolidated=True)
+    data.to_dataset().to_zarr(path, zarr_format=2, consolidated=True)
     metadata = json.loads((path / "em/.zarray").read_text()) | {"compressor": {"id": "pickle"}}
     (path / "em/.zarray").write_text(json.dumps(metadata))  # the consolidated copy hides it
     for store in (path, path / "x"):
