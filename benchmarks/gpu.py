@@ -23,7 +23,7 @@ from . import gpu_inputs
 from .gpu_results import Results
 
 ROOT = Path(__file__).parents[1]
-PYTEST = ["-m", "pytest", "-p", "no:cacheprovider", "--tb=short", "-v"]
+PYTEST = ["-m", "pytest", "-v", "--tb=short", "--continue-on-collection-errors"]
 # An overrun inside CuPy's memory pool would be hidden from the sanitizer.
 UNPOOLED = "import cupy, pytest; cupy.cuda.set_allocator(None); raise SystemExit(pytest.main())"
 

@@ -7,7 +7,7 @@ import pytest
 from gpucorcon.backend import launch
 from gpucorcon.backend.launch import linalg, loading, parafac
 from gpucorcon.backend.linalg import EPS
-from gpucorcon.cp.solver import gauss_newton, point
+from gpucorcon.cp.solver import gauss_newton, rows
 
 from .needs import require
 
@@ -75,7 +75,7 @@ def test_every_kernel_is_compiled_and_has_a_launcher():
         ("EPS", EPS),
         ("WARP", loading.WARP),
         ("MAX_WARPS", loading.MAX_WARPS),
-        ("RIDGE", point.RIDGE),
+        ("RIDGE", rows.RIDGE),
         ("FIRST_DAMPING", gauss_newton.FIRST_DAMPING),
         ("LEAST_DAMPING", gauss_newton.LEAST_DAMPING),
     ],
