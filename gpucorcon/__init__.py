@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from .labels import LabeledTensor
     from .preparation.scaling import center, scale
     from .products import fold, mode_product, unfold
-    from .ranks.call import select_rank
+    from .ranks.call import select_rank, split_half
+    from .ranks.halves import SplitHalf
+    from .ranks.pairing import congruence
     from .ranks.result import RankSelection
     from .studies.call import study
     from .studies.compress import Compressed, compress
@@ -33,7 +35,9 @@ _HOMES = {
     "labels": "LabeledTensor",
     "preparation.scaling": "center scale",
     "products": "fold mode_product unfold",
-    "ranks.call": "select_rank",
+    "ranks.call": "select_rank split_half",
+    "ranks.halves": "SplitHalf",
+    "ranks.pairing": "congruence",
     "ranks.result": "RankSelection",
     "studies.call": "study",
     "studies.compress": "Compressed compress",
@@ -50,12 +54,14 @@ __all__ = [
     "InputError",
     "LabeledTensor",
     "RankSelection",
+    "SplitHalf",
     "Study",
     "TooLargeError",
     "TuckerModel",
     "batched",
     "center",
     "compress",
+    "congruence",
     "corcondia",
     "datasets",
     "eem",
@@ -66,6 +72,7 @@ __all__ = [
     "parafac",
     "scale",
     "select_rank",
+    "split_half",
     "study",
     "tucker",
     "unfold",

@@ -65,7 +65,7 @@ def test_unusable_tensors(call, x, message):
         (lambda: gc.parafac(np.ones((30, 30, 30)), 700), "limit is 250"),
         (lambda: gc.parafac(X, 2, starts=10**9), "limit is 10,000"),
         (lambda: gc.batched.parafac([X], 2, starts=10**9), "limit is 10,000"),
-        (lambda: gc.select_rank(np.ones((2,) * 20)), "limit is 16"),
+        (lambda: gc.select_rank(np.ones((2,) * 20)), "limit is 12"),
         (lambda: gc.corcondia(np.ones((1,) * 27), (None, [np.ones((1, 2))] * 27)), "limit is 16"),
         (lambda: gc.parafac(X, 2, fixed=[1]), "needs a model as init"),
         (lambda: gc.parafac(X, 2, init=(None, FACTORS), fixed=[0, 1, 2]), "one mode free"),

@@ -109,7 +109,8 @@ def test_rank_writes_everything(ask):
     assert found["rank"] == 2
     assert [row["rank"] for row in found["evidence"]] == [1, 2, 3]
     assert found["settings"]["seed"] == "0"
-    assert len(found["files"]) == 10
+    assert len(found["files"]) == 11
+    assert found["candidates"][str(found["rank"])] == found["confidence"] > 0.5
     assert all(Path(name).stat().st_size for name in found["files"])
     assert np.loadtxt("out/mode_1.csv", delimiter=",", skiprows=1).min() >= 0
 

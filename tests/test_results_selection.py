@@ -14,10 +14,10 @@ from gpucorcon.cp.model import CPModel
 from gpucorcon.errors import InputError
 from gpucorcon.labels import Axis
 from gpucorcon.present.figures import render
-from gpucorcon.ranks.records import Evidence
-from gpucorcon.ranks.result import RankSelection
+from gpucorcon.ranks.result import Evidence, RankSelection
 
 NAMES = ["=1+1", r"$\oops$", "<script>x</script>", "湖水", "-5 m", 'a,"b"', "a;@b", "bell\x07"]
+CHANCES = (0.0, 0.0, 0.0, 0.75, 0.25)
 AXES = (
     Axis("<b>sample</b>", np.array(NAMES)),
     Axis(r"$\cost$", np.linspace(500, 300, 41), "nm"),
@@ -35,7 +35,8 @@ def make_selection(rank=3, axes=AXES, shape=(8, 41, 5)):
         core = rng.normal(0, 0.05, (r,) * len(shape))
         core[(np.arange(r),) * len(shape)] += 1
         spread = (88.0, 92.0, 95.0) if r == 3 else (np.nan,) * 3
-        figures = (fit.explained, score, r > 2, spread, 10.0 ** (4 - r), r - 1.0, 1 / r, 0.99)
+        figures = (fit.explained, score, r > 2, spread, 10.0 ** (4 - r), r - 1.0, 1 / r)
+        figures += (0.9, 0.9499, CHANCES[r])
         verdict = "supported" if r <= rank else "fits noise"
         evidence.append(Evidence(r, *figures, True, r > 3, r <= rank, verdict, fit, core))
     influence = rng.random((2, shape[0]))
@@ -43,8 +44,10 @@ def make_selection(rank=3, axes=AXES, shape=(8, 41, 5)):
     model, leverage, residuals = (evidence[rank - 1].model, *influence) if rank else (None,) * 3
     words = ("Rank 4 only fits <noise>.", ("One sample is missing.",))
     settings = {"rule": "evidence", "seed": 2**127 + 1, "backend": "numpy"}
+    candidates = {r: CHANCES[r] for r in (rank, 4)}
     return RankSelection(
-        rank, *words, model, tuple(evidence), shape, axes, 0, leverage, residuals, settings
+        *(rank, CHANCES[rank], candidates, *words, model, None, tuple(evidence)),
+        *(shape, axes, 0, leverage, residuals, settings),
     )
 
 
@@ -62,11 +65,12 @@ def test_summary_has_a_row_for_each_rank(selection):
 
 def test_text_gives_the_evidence_and_then_the_answer(selection):
     text = str(selection)
-    assert re.search(r"> 3 +99\.889 +93\.4 +88-95 ", text)
+    assert re.search(r"> 3 +99\.889 +93\.4 +88-95 .* 0\.94 +0\.75 ", text)
     assert "fits noise (degenerate)" in text
     assert "nan" not in text
     assert text.endswith(
-        "Answer: 3 components.\nRank 4 only fits <noise>.\nCaution: One sample is missing."
+        "Answer: 3 components. Confidence: 0.75. Runner-up: 4 components (0.25).\n"
+        "Rank 4 only fits <noise>.\nCaution: One sample is missing."
     )
 
 
@@ -115,7 +119,12 @@ def test_sample_plot_names_the_extremes():
 
 @pytest.mark.parametrize(
     ("kind", "rank", "message"),
-    [("pie", None, "scores, core"), ("core", 9, "1 to 4"), ("samples", 2, "does not apply")],
+    [
+        ("pie", None, "scores, core"),
+        ("core", 9, "1 to 4"),
+        ("samples", 2, "does not apply"),
+        ("halves", None, "four samples"),
+    ],
 )
 def test_plots_that_do_not_exist(selection, kind, rank, message):
     with pytest.raises(InputError, match=message):
@@ -130,6 +139,7 @@ def test_report_is_self_contained_and_escaped(selection, tmp_path):
     assert str(2**127 + 1) in page
     assert "fits &lt;noise&gt;" in page
     assert "<b>" not in page
+    assert "Confidence: 0.75. Runner-up: 4 components" in page
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert [source.partition(",")[0] for source in sources] == ["data:image/svg+xml;base64"] * 4
     pictures = [ElementTree.fromstring(base64.b64decode(s.partition(",")[2])) for s in sources]

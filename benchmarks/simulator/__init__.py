@@ -19,7 +19,9 @@ FAMILIES = statistical.FAMILIES | instruments.FAMILIES
 def case(family: str, seed: int) -> Case:
     """The family's first identifiable tensor from this seed."""
     for attempt in itertools.count():
-        drawn = FAMILIES[family](np.random.default_rng([zlib.crc32(family.encode()), seed, attempt]))
-        if drawn.usable and (not drawn.rank or margin(drawn) >= IDENTIFIABLE):
+        drawn = FAMILIES[family](
+            np.random.default_rng([zlib.crc32(family.encode()), seed, attempt])
+        )
+        if drawn and drawn.usable and (not drawn.rank or margin(drawn) >= IDENTIFIABLE):
             return drawn
     raise AssertionError

@@ -44,15 +44,26 @@ def _detected(rng, x, low, high):
     return x + relative(noise, between(rng, low, high), x)
 
 
-def _tempered(rng, x, factors, nonnegative):
-    """The case, with its error cut up to fivefold where it would hide the weakest component.
+def _spread_out(rng, count):
+    """Positions from 0 to 1 that seldom coincide."""
+    return (rng.permutation(count) + rng.random(count)) / count
 
-    Merely to discard such cases would leave few of the higher ranks.
+
+def _closest_pair(factor):
+    columns = factor / np.linalg.norm(factor, axis=0)
+    return abs(np.triu(columns.T @ columns, 1)).max()
+
+
+def _tempered(rng, x, factors, nonnegative):
+    """The case, with its error cut up to twentyfold where it would hide the weakest component.
+
+    Merely to discard such cases would leave few of the higher ranks and weaker components.
+    Compounds that share a loading have no unique model, so there is no case with such a pair.
     """
     case = Case(x, factors, nonnegative)
-    if not case.usable:
-        return case
-    kept = np.clip((margin(case) / between(rng, 2.5, 40)) ** 0.5, 0.2, 1)
+    if not case.usable or max(map(_closest_pair, factors)) > 0.995:
+        return None
+    kept = np.clip((margin(case) / between(rng, 2.5, 40)) ** 0.5, 0.05, 1)
     return case._replace(x=kept * x + (1 - kept) * full(factors))
 
 
@@ -60,14 +71,14 @@ def _fluorescence(rng, design):
     """Sample, emission, excitation: shifts, inner filtering, scatter and minor fluorophores."""
     natural = design == "natural"
     rank = int(rng.integers(2, 7)) if natural else some_rank(rng, 5)
-    minor = whole(rng, 3, 12) if natural else rng.integers(0, 3)
+    minor = whole(rng, 5, 12) if natural else rng.integers(0, 3)
     count = rank + minor
     amounts = _amounts(rng, design, count if natural else rank)
     amounts = np.hstack([amounts, rng.random((len(amounts), count - amounts.shape[1]))])
     samples = len(amounts)
     em = np.linspace(280, 520 if natural else 450, whole(rng, 22, 36 if natural else 56))[:, None]
     ex = np.linspace(230, rng.uniform(310, 400), whole(rng, 7, 18))[:, None]
-    peaks = 290 + (em.max() - 340) * rng.random(count)
+    peaks = 290 + (em.max() - 340) * np.append(_spread_out(rng, rank), rng.random(minor))
     widths = (12 + 0.15 * (peaks - 290)) * between(rng, 0.8, 1.4, count)
     bands = np.minimum(peaks - rng.uniform(25, 100, count), ex.max() + 10).clip(240)
     excitation = bell(ex, bands, rng.uniform(10, 30, count))
@@ -76,9 +87,9 @@ def _fluorescence(rng, design):
     def emission(shift=0.0, stretch=1.0):
         return bell(em, peaks + shift, widths * stretch * np.where(em > peaks + shift, 1.3, 0.8))
 
-    sizes = between(rng, 1, between(rng, 1.5, 10), count)
-    falling = np.arange(1, minor + 1) ** -rng.uniform(0.3, 1.2)
-    sizes[rank:] = sizes[:rank].min() * between(rng, 0.01, 0.25) * falling
+    sizes = between(rng, 1, between(rng, 2, 40), count)
+    falling = np.arange(1, minor + 1) ** -rng.uniform(0.2, 0.8)
+    sizes[rank:] = sizes[:rank].min() * falling / between(rng, 7, 100)
     amounts = amounts * sizes / np.linalg.norm(excitation, axis=0) / widths**0.5
     shifts = _jitter(rng, _sometimes(rng, 0.2, 3, 0.8), samples, count)
     stretches = np.exp(_jitter(rng, _sometimes(rng, 0.005, 0.05), samples, count))
@@ -105,7 +116,7 @@ def chromatograms(rng):
     """Sample, time, wavelength: peaks that drift, broaden and saturate, over a baseline."""
     rank = some_rank(rng, 5)
     amounts = _amounts(rng, rng.choice(["standards", "mixtures", "mixtures", "process"]), rank)
-    amounts = amounts * between(rng, 1, between(rng, 1.2, 6), rank)
+    amounts = amounts * between(rng, 1, between(rng, 1.2, 10), rank)
     samples = len(amounts)
     time = np.linspace(0, 1, whole(rng, 24, 44))[:, None]
     colour = np.linspace(0, 1, whole(rng, 14, 30))[:, None]
@@ -123,7 +134,7 @@ def chromatograms(rng):
         return bell(time, peak, widths * stretch * np.where(time > peak, tailing, 1))
 
     load = (amounts / (amounts.max(axis=0) + 1e-12))[:, None]
-    shifts = _jitter(rng, _sometimes(rng, 0.01, 0.4, 0.9), samples, rank)
+    shifts = _jitter(rng, _sometimes(rng, 0.02, 0.6, 0.9), samples, rank)
     shifts = shifts + _sometimes(rng, 0.02, 0.3, 0.4) * (load - 0.7)
     stretches = np.exp(_jitter(rng, _sometimes(rng, 0.003, 0.06), samples, rank))
     stretches = stretches * (1 + _sometimes(rng, 0.01, 0.2) * (load - 0.7))
@@ -143,7 +154,7 @@ def chromatograms(rng):
 def minor_tail(rng):
     """Components over a long tail of others, 7 to 250 times weaker."""
     shape = parts.some_shape(rng, rng.choice([3, 3, 4, 5]), least=5, entries=(3000, 25_000))
-    rank, minor = some_rank(rng, 5), whole(rng, 8, 30)
+    rank, minor = some_rank(rng), whole(rng, 8, 30)
     factors = parts.model(rng, shape, rank + minor, rng.random() < 0.7, 1, rng.uniform(0, 0.8))
     first = between(rng, 7, 30)
     tail = 1 / between(rng, first, min(250, first * between(rng, 4, 35)), minor)
@@ -178,8 +189,8 @@ def responses(rng):
     kinds = ("even", "even", "skewed", "even")
     factors = [parts.loadings(rng, n, rank, k, 0) for n, k in zip(shape, kinds, strict=False)]
     factors[0] *= between(rng, 1, 3, rank)
-    dose, middles = np.linspace(0, 1, shape[1])[:, None], rng.uniform(0.2, 0.9, rank)
-    slope = between(rng, 0.06, 0.2)
+    dose, middles = np.linspace(0, 1, shape[1])[:, None], 0.1 + 0.9 * _spread_out(rng, rank)
+    slope = between(rng, 0.05, 0.15)
 
     def curves(shift=0.0):
         return 1 / (1 + np.exp((middles + shift - dose) / slope))

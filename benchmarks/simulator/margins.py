@@ -47,7 +47,7 @@ def strongest(x):
     return sizes.max() ** 2
 
 
-def weakest(factors, observed=None):
+def weakest(factors, observed=None, sweeps=25):
     """The sum of squares that a model with one component fewer cannot describe."""
     if observed is None or observed.all():
         factors = [np.linalg.qr(f)[1] for f in factors]
@@ -60,11 +60,14 @@ def weakest(factors, observed=None):
     inverses = [np.linalg.pinv(np.prod(grams[:n] + grams[n + 1 :], 0)) for n in range(len(grams))]
     own = np.min([np.diag(g) / np.diag(i) for g, i in zip(grams, inverses, strict=True)], axis=0)
     fewer = ([np.delete(f, r, axis=1) for f in factors] for r in np.argsort(own)[:2])
-    return min((residual(x, start, 25) ** 2).sum() for start in fewer)
+    return min((residual(x, start, sweeps) ** 2).sum() for start in fewer)
 
 
 def margin(case):
     """The weakest planted component over the strongest one that noise and model error make."""
     observed = ~np.isnan(case.x)
     disturbance = strongest(residual(case.x, case.factors, 6)) / observed.mean()
-    return weakest(case.factors, observed) / (disturbance + 1e-300)
+    own = weakest(case.factors, sweeps=150)
+    if not observed.all():  # gaps can hide much more, but sweeps through them are slow
+        own = min(own, weakest(case.factors, observed))
+    return own / (disturbance + 1e-300)

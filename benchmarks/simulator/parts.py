@@ -28,7 +28,10 @@ class Case(NamedTuple):
             sum(min(n, self.rank) for n in shape) >= 2 * self.rank + len(shape) - 1
             and all(np.abs(f).max(axis=0).all() for f in self.factors)
         )
-        seen = min(np.moveaxis(observed, n, 0).reshape(side, -1).sum(1).min() for n, side in enumerate(shape))
+        seen = min(
+            np.moveaxis(observed, n, 0).reshape(side, -1).sum(1).min()
+            for n, side in enumerate(shape)
+        )
         return unique and seen > 2 * self.rank + 2 and np.nanmax(abs(self.x)) > 0
 
 

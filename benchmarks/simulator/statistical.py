@@ -41,7 +41,7 @@ def weak_component(rng):
 def wide_weights(rng):
     shape = some_shape(rng)
     factors = model(rng, shape, max(2, some_rank(rng)), span=between(rng, 10, 100))
-    return disturbed(rng, factors, white(rng, shape), (2, 300))
+    return disturbed(rng, factors, rng.choice([white, *parts.NOISES])(rng, shape), (2, 300))
 
 
 def many_components(low, high):

@@ -45,6 +45,8 @@ def _document(selection: RankSelection, source: str) -> dict[str, Any]:
         "source": source,
         "shape": selection.shape,
         "rank": selection.rank,
+        "confidence": selection.confidence,
+        "candidates": selection.candidates,
         "reason": selection.reason,
         "cautions": selection.cautions,
         "evidence": evidence.rows(selection),

@@ -12,10 +12,14 @@ from ..cp.plan import Plan
 from ..cp.problem import Problem
 from ..cp.search import Search
 from ..data.tensors import Input
-from ..errors import InputError
+from ..errors import InputError, TooLargeError
 from ..options import Nonnegative, Progress, Rng
-from . import selection
+from . import halves, selection
+from .reduction import has_room, is_small, reduced
 from .result import RankSelection
+from .scan import Scan
+
+_MOST_MODES = 12  # the core of rank 4 must be within the limit
 
 
 def _require_three_modes(shape: tuple[int, ...]) -> None:
@@ -30,7 +34,7 @@ def _require_three_modes(shape: tuple[int, ...]) -> None:
 def select_rank(
     x: Any,
     *,
-    max_rank: int = 8,
+    max_rank: int | None = None,
     starts: int = Plan.starts,
     nonnegative: Nonnegative = False,
     rule: Literal["evidence", "threshold"] = "evidence",
@@ -43,39 +47,141 @@ def select_rank(
     client: Any = None,
     progress: Progress | None = None,
 ) -> RankSelection:
-    """Recommend a number of PARAFAC components, with the evidence for every rank.
+    """Recommend a number of PARAFAC components, with a confidence and the evidence for each rank.
 
-    The default rule takes the highest rank whose last component explains more than noise would
-    and whose core is consistent: CORCONDIA of at least ``threshold``, or no further from
-    superdiagonal than noise would make it. ``rule="threshold"`` takes the highest rank with
-    CORCONDIA of at least ``threshold``. Rank 0 means no trilinear structure.
+    Parameters
+    ----------
+    x
+        The tensor, with three or more modes. NaN and masked entries are missing.
+    max_rank
+        The highest answer, and the last rank in the table. By default the scan goes as far as the
+        evidence does, or to 8 with the threshold rule.
+    starts
+        The starts in one round, as in :func:`parafac`.
+    nonnegative
+        ``True`` to keep all loadings non-negative, or the modes to constrain.
+    rule
+        ``"evidence"`` weighs all the evidence together. ``"threshold"`` takes the highest rank with
+        CORCONDIA of at least ``threshold``.
+    threshold
+        The CORCONDIA from which a core is called consistent. Only the threshold rule's answer
+        depends on it.
+    denominator
+        That of the CORCONDIA shown, as in :func:`corcondia`.
+    sample_mode
+        The mode of the samples, which split halves divide and in which twins do not count.
+    rng, backend, memory, client
+        The seed, where to compute, a memory limit, and a Dask client.
+    progress
+        Called with the ranks fitted so far, and the number now expected.
 
+    Returns
+    -------
+    RankSelection
+        Its ``rank`` is 0 if there is no trilinear structure. It keeps the tensor, for ``at``.
+
+    Examples
+    --------
     >>> from gpucorcon.datasets import fluorescence
-    >>> select_rank(fluorescence(rank=3), max_rank=4, rng=0).rank
-    3
+    >>> found = select_rank(fluorescence(rank=3), rng=0)
+    >>> found.rank, found.confidence > 0.9
+    (3, True)
     """
     given = Input.of(x)
     modes = len(given.shape)
     _require_three_modes(given.shape)
+    if modes > _MOST_MODES:
+        raise InputError(
+            f"the tensor has {modes} modes, and for its cores to be scored the limit is"
+            f" {_MOST_MODES}: merge some modes, or drop those of length 1"
+        )
+    if max_rank is None and rule == "threshold":
+        max_rank = selection.THRESHOLD_RANKS
+    if max_rank is not None and options.whole(max_rank, "max_rank") > options.HIGHEST_RANK:
+        raise InputError(
+            f"max_rank is {max_rank:,}, and the limit is {options.HIGHEST_RANK}: leave it out, and"
+            " the scan goes as far as the evidence does"
+        )
     settings = selection.Settings(
-        max_rank=options.whole(max_rank, "max_rank"),
+        max_rank=max_rank and int(max_rank),
         rule=options.one_of(rule, "rule", ("evidence", "threshold")),
         threshold=options.positive(threshold, "threshold", below=100),
         denominator=options.denominator(denominator),
         sample_mode=options.mode(sample_mode, modes, "sample_mode"),
     )
     starts, constrained = options.starts(starts), options.nonnegative(nonnegative, modes)
-    tensor = given.open(given.backend(backend, 200 * max_rank**2), memory, client)
+    tensor = given.open(given.backend(backend, 200 * (max_rank or 8) ** 2), memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
     search = Search(Problem(tensor.source, constrained), Plan(starts), options.seed_of(rng))
-    record = selection.run(search, settings, tensor, progress)
-    evidence = record.evidence
-    by_sample = {
-        name: tensor.widen(settings.sample_mode, getattr(record, name))
-        for name in ("leverage", "residuals")
-        if record.rank
-    }
-    model = evidence[record.rank - 1].model if record.rank else None
-    return RankSelection(
-        **{**vars(record), "shape": given.shape, "evidence": evidence, "model": model, **by_sample}
-    )
+    scan = Scan(search, settings.denominator, settings.sample_mode)
+    return selection.Selector(scan, tensor, settings).select(progress)
+
+
+@on_input_device
+def split_half(
+    x: Any,
+    rank: int,
+    *,
+    splits: int = halves.SPLITS,
+    groups: Any = None,
+    sample_mode: int = 0,
+    nonnegative: Nonnegative = False,
+    rng: Rng = None,
+    backend: BackendName = "auto",
+    memory: int | str | None = None,
+    client: Any = None,
+) -> halves.SplitHalf:
+    """Check whether two halves of the samples, each fitted on its own, give the same components.
+
+    A split passes if every component has a congruence of at least 0.95 between the halves, in
+    every mode but the samples. The model passes if more than half of the splits do.
+
+    Parameters
+    ----------
+    x
+        The tensor, with at least four samples. NaN and masked entries are missing.
+    rank
+        The number of components.
+    splits
+        How many different random splits to make, if there are that many.
+    groups
+        A label for each sample. Samples with one label stay in one half, as replicates should.
+        Two labels make exactly one split.
+    sample_mode
+        The mode to split.
+    nonnegative
+        ``True`` to keep all loadings non-negative, or the modes to constrain.
+    rng, backend, memory, client
+        The seed, where to compute, a memory limit, and a Dask client.
+
+    Returns
+    -------
+    SplitHalf
+        With ``passed``, ``congruence[split, mode, component]`` and ``plot()``.
+
+    Examples
+    --------
+    >>> from gpucorcon.datasets import fluorescence
+    >>> x = fluorescence(rank=3)
+    >>> split_half(x, 3, rng=0).passed, split_half(x, 4, rng=0).passed
+    (True, False)
+    """
+    given = Input.of(x)
+    _require_three_modes(given.shape)
+    rank, modes = options.rank(rank, given.shape), len(given.shape)
+    if options.whole(splits, "splits") > halves.MOST_SPLITS:
+        raise InputError(
+            f"splits is {splits:,}, and the limit is {halves.MOST_SPLITS:,}: use fewer"
+        )
+    mode = options.mode(sample_mode, modes, "sample_mode")
+    constrained, seed = options.nonnegative(nonnegative, modes), options.seed_of(rng)
+    tensor = given.open(given.backend(backend, 100 * rank), memory, client)
+    drawn = halves.draw_splits(halves.numbered(groups, tensor, mode), splits, seed)
+    search = Search(Problem(tensor.source, constrained), Plan(), seed)
+    whole = search.source.in_memory or is_small(search)
+    if not (whole or has_room(search, rank, mode)):
+        raise TooLargeError(
+            "the halves do not fit in memory: use fewer samples, or raise the memory option"
+        )
+    small = reduced(search, rank, mode, whole)
+    return halves.validate(search, search.rough(rank), small, drawn, tensor, mode)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -22,35 +24,37 @@ from ..present.figures import (
     STYLE,
     canvas,
 )
-from .records import SelectionRecord
 from .table import PLOTS, at_rank
+
+if TYPE_CHECKING:
+    from .result import RankSelection
 
 _FLOOR = 1e-12  # stands in for an exact 0 on a logarithmic axis
 
 
 @rc_context(STYLE)
-def draw(selection: SelectionRecord, kind: str, rank: int | None = None) -> Figure:
+def draw(selection: RankSelection, kind: str, rank: int | None = None) -> Figure:
     if kind not in PLOTS:
         raise InputError(f"unknown kind of plot {kind!r}; choose one of {', '.join(PLOTS)}")
-    if kind in ("scores", "samples"):
+    if kind in ("scores", "samples", "halves"):
         if rank is not None:
-            raise InputError(f"rank does not apply to the {kind} plot; leave it out")
-        return _scores(selection) if kind == "scores" else _samples(selection)
+            raise InputError(f"rank does not apply to the {kind} plot: leave it out, or use at()")
+        return {"scores": _scores, "samples": _samples, "halves": _halves}[kind](selection)
     item = at_rank(selection, rank)
     if kind == "core":
         return core.draw(item.core, item.corcondia, selection.shape)
     return item.model.plot("loadings", mode=selection.sample_mode)
 
 
-def _scores(selection: SelectionRecord) -> Figure:
+def _scores(selection: RankSelection) -> Figure:
     def column(name: str) -> np.ndarray:
         return np.array([getattr(item, name) for item in selection.evidence])
 
-    figure = canvas(8, 5.8)
+    figure = canvas(8, 6.6)
     score, fit, ratios, stability = figure.subplots(2, 2).flat
     ranks, scores, spread = column("rank"), column("corcondia"), column("spread")
     for axes in figure.axes:
-        figures.rank_axis(axes, ranks, selection.rank, "Recommended" if axes is fit else "")
+        figures.rank_axis(axes, ranks, selection.rank, "Selected" if axes is fit else "")
 
     figures.score_curve(score, ranks, scores)
     score.set_title("Core consistency")
@@ -76,12 +80,15 @@ def _scores(selection: SelectionRecord) -> Figure:
     ratios.set(title="Against noise", ylabel="Times what noise would explain")
     _logarithmic(ratios)
 
-    stability.plot(ranks, column("split_half"), "o-", color=GREEN, label="Split-half match")
+    stability.bar(ranks, column("confidence"), 0.6, color="#dddddd", label="Confidence")
+    if np.isfinite(halves := column("split_half")).any():
+        stability.plot(ranks, halves, "o", color=GREEN, zorder=3, label="Split halves")
+    stability.plot(ranks, column("twins"), "^-", color=ORANGE, ms=3.5, lw=1, label="Closest twins")
     stability.plot(ranks, column("agreement"), "s-", color=BLUE, ms=3.5, label="Starts that agree")
-    stability.set(title="Stability", ylabel="From 0 to 1", ylim=(-0.04, 1.04))
+    stability.set(title="Stability and confidence", ylabel="From 0 to 1", ylim=(-0.04, 1.04))
     for axes in figure.axes:
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize=8, frameon=True, edgecolor="none", framealpha=0.9)
+            axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
     return figure
 
 
@@ -95,7 +102,14 @@ def _logarithmic(axes: Axes) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _samples(selection: SelectionRecord) -> Figure:
+def _halves(selection: RankSelection) -> Figure:
+    at_rank(selection)
+    if selection.halves is None:
+        raise InputError("there are no split halves, which need four samples: check sample_mode")
+    return selection.halves.plot()
+
+
+def _samples(selection: RankSelection) -> Figure:
     rank = at_rank(selection).rank
     leverage, residuals = selection.leverage, selection.residuals
     if leverage is None or residuals is None:

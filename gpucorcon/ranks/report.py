@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..cp.report import CAPTIONS
 from ..labels import shape_text
 from ..present import pages
 from . import plot as selection_plot
+from . import reasons
 from . import table as evidence
-from .records import SelectionRecord
 
-_CAPTIONS = {"scores": "The evidence by rank. Negative core consistencies are drawn at 0."}
+if TYPE_CHECKING:
+    from .result import RankSelection
+
+_CAPTIONS = {
+    "scores": "The evidence by rank. Negative core consistencies are drawn at 0.",
+    "halves": "Halves of the samples, each fitted on its own. A sound component looks the same.",
+}
 
 
-def page(selection: SelectionRecord) -> str:
+def page(selection: RankSelection) -> str:
     return pages.page(
         "gpucorcon.ranks",
         "selection.html",
         lambda kind: selection_plot.draw(selection, kind),
         {kind: (CAPTIONS | _CAPTIONS)[kind] for kind in evidence.plots(selection)},
-        title=evidence.answer(selection),
+        title=reasons.components(selection.rank),
+        runner_up=reasons.runner_up(selection),
         settings=selection.settings,
         selection=selection,
         shape=shape_text(selection.shape, " × "),

@@ -1,126 +1,156 @@
-"""The rules that turn the evidence into one rank. ``docs/choosing-a-rank.md`` gives the reasons."""
+"""The rule that weighs the evidence. ``python -m benchmarks.calibrate`` fits its weights.
+
+Each rank gets a score, the weighted sum of some terms that run from 0 to 1. The confidences are
+the softmax of the scores. A second, logistic model says whether the answer lies beyond the scan.
+"""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field
-from enum import StrEnum
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from types import SimpleNamespace
+from typing import Any
 
-from ..options import largest_rank
-from .evidence import Scan
+import numpy as np
 
-GAIN = 1.3
-"""How many times what noise would explain a component must explain."""
-CLEAR_GAIN = 3.0
-"""Below this multiple a component is doubtful."""
-OVERWHELMING_GAIN = 10.0
-"""The multiple that overrules an earlier rank's verdict of noise."""
-STANDS_OUT = 2.0
-"""How many times the next component's gain a minor or doubtful component must explain."""
-MAJOR = 0.01
-"""The share of what the model explains from which a component is not minor."""
-PATIENCE = 5
-"""Unsupported ranks in a row after which no higher rank is considered."""
-LEAST_REACH = 4.0
+from .scan import Measures
+
+Terms = dict[str, np.ndarray]
+Weights = Mapping[str, Mapping[str, float]]
+
+_UNSETTLED = 0.03  # the chance of a higher answer from which the scan goes on
 
 
-class Verdict(StrEnum):
-    NOISE_LIKE_CORE = "core departs from superdiagonal only by noise"
-    CONSISTENT = "consistent core"
-    UNTESTABLE = "explains more than noise; core cannot fail"
-    NOISE = "explains no more than noise"
-    SPIKE = "describes a few stray entries"
-    INCONSISTENT = "inconsistent core"
-    FLAT = "does not stand out from the next component"
-    BEYOND = "beyond where the evidence ends"
-
-    @property
-    def supports(self) -> bool:
-        return self in (Verdict.NOISE_LIKE_CORE, Verdict.CONSISTENT, Verdict.UNTESTABLE)
+@functools.cache
+def fitted() -> Weights:
+    return dict(json.loads(resources.files(__package__).joinpath("weights.json").read_bytes()))
 
 
-@dataclass
-class Decision:
-    """The verdict on each rank looked at. ``rank`` may exceed the caller's ``max_rank``."""
-
-    rank: int = 0
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
+def ramp(values: Any, low: float, high: float) -> np.ndarray:
+    """0 up to ``low``, 1 from ``high``, and linear in the logarithm between them."""
+    return np.log(np.clip(values, low, high) / low) / np.log(high / low)
 
 
-def possible(scan: Scan, rank: int) -> bool:
-    """Whether a rank can be judged: the one before is not exact, and residuals remain."""
-    within = rank <= largest_rank(scan.search.source.shape) and scan.freedom(rank) > 0
-    return rank == 1 or (within and not scan.exact(rank - 1))
+class _Columns:
+    """The measures as arrays over the ranks from 1, with the quantities that terms share."""
+
+    def __init__(self, measures: Sequence[Measures]) -> None:
+        columns = zip(Measures._fields, np.array(measures, dtype=float).T, strict=True)
+        self.raw = raw = SimpleNamespace(**dict(columns))
+        # A rough fit can gain nothing at all, where a better one would at least fit the noise.
+        gained = np.maximum(raw.gained, 0.5 * raw.chance)
+        self.gain = gained / raw.chance
+        self.local_gain = self.gain / raw.unevenness
+        self.share = gained / np.maximum(1 - raw.left, gained)
+        self.cliff = gained / _later(gained, 0.8 * raw.chance[-1])[1:]
+        self.clear = ramp(self.local_gain, 1.1, 1.4) * ramp(raw.reach, 2, 10)
+        self.twins = 1 / np.maximum(1 - raw.twins, 1e-12)
+        self.kept = 1 / np.maximum(1 - raw.kept, 1e-12)
+        self.misfit = 1 + raw.misfit
+        self.sound = (
+            self.clear * (1 - ramp(self.twins, 100, 1000)) * (1 - ramp(self.misfit, 10, 1e4))
+        )
 
 
-def by_threshold(scan: Scan, max_rank: int, threshold: float) -> Decision:
-    """The highest rank whose CORCONDIA reaches the threshold."""
-    decision, rank = Decision(), 1
-    while rank <= max_rank and possible(scan, rank):
-        passed = scan.consistency(rank).score >= threshold
-        decision.verdicts[rank] = Verdict.CONSISTENT if passed else Verdict.INCONSISTENT
-        decision.rank = rank if passed else decision.rank
-        rank += 1
-    return decision
+def _own(values: np.ndarray, at_zero: float = 0.0) -> np.ndarray:
+    return np.append(at_zero, values)
 
 
-def by_evidence(scan: Scan, max_rank: int, threshold: float) -> Decision:
-    """The highest supported rank before the evidence ends.
+def _next(values: np.ndarray) -> np.ndarray:
+    return np.append(values, values[-1])
 
-    Where it ends depends on the data alone. The scan looks past ``max_rank`` until that point or
-    a supported rank, so that raising ``max_rank`` cannot change an answer that lies below it.
+
+def _later(values: np.ndarray, at_end: float = 0.0) -> np.ndarray:
+    """For each rank from 0, the largest value at any higher rank."""
+    return np.append(np.maximum.accumulate(values[::-1])[::-1], at_end)
+
+
+def rank_terms(measures: Sequence[Measures]) -> Terms:
+    """Each term at every rank from 0. ``docs/choosing-a-rank.md`` says what they stand for."""
+    c, ranks = _Columns(measures), np.arange(len(measures) + 1)
+    more = _later(c.clear)
+    return {
+        "last above noise": _own(c.clear, 1) * (1 - more),
+        "stands out": _own(ramp(c.cliff, 1, 2)),
+        "cliff": _own(ramp(c.cliff, 1, 30)) * more,
+        "later cliff": _later(ramp(c.cliff, 1, 4) * c.sound),
+        "later gain": _later(ramp(c.local_gain, 1, 10)),
+        "next gain": _next(ramp(c.gain, 1, 1000)),
+        "next is noise": _next(1 - ramp(c.gain, 0.5, 1.5)),
+        "next share": _next(ramp(c.share, 0.01, 1)),
+        "next smallest": _next(ramp(c.raw.smallest, 1e-5, 1)),
+        "kept by next": _next(ramp(c.kept, 1, 1000)),
+        "inconsistent": _own(ramp(c.misfit, 1, 1e6)),
+        "next inconsistent": _next(ramp(c.misfit, 100, 1e4)),
+        "twins": _own(ramp(c.twins, 300, 1e4)),
+        "stray entries": _own(np.maximum.accumulate(1 - ramp(c.raw.reach, 3, 100))),
+        "rank": ramp(1 + ranks, 1, 8),
+        "no structure": 1.0 * (ranks == 0),
+    }
+
+
+def end_terms(measures: Sequence[Measures], scores: np.ndarray) -> dict[str, float]:
+    """The signs, in the last three ranks, that there are at least as many components as ranks."""
+    c, terms = _Columns(measures), rank_terms(measures)
+    best = int(scores.argmax())
+    found = {
+        "constant": 1.0,
+        "above noise": c.clear[-3:].mean(),
+        "gain": ramp(c.local_gain[-3:], 0.7, 3).mean(),
+        "share": ramp(c.share[-3:], 1e-4, 0.1).mean(),
+        "of the rest": ramp(c.raw.gained[-3:] / c.raw.left[-3:], 0.01, 0.3).mean(),
+        "consistent": 1 - ramp(c.misfit[-2:], 10, 1e4).min(),
+        "twins": ramp(c.twins[-3:], 30, 3000).mean(),
+        "reach": ramp(c.raw.reach[-3:], 2, 30).mean(),
+        "best score": scores[best] / 10,
+        "best is a cliff": terms["stands out"][best],
+        "ranks past the best": ramp(len(measures) - best, 1, 8),
+    }
+    return {name: float(value) for name, value in found.items()}
+
+
+def weighed(terms: Mapping[str, Any], weights: Mapping[str, float]) -> Any:
+    return sum(weights[name] * values for name, values in terms.items())
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max())
+    return odds / odds.sum()
+
+
+def chances(
+    measures: Sequence[Measures], finished: bool, weights: Weights | None = None
+) -> np.ndarray:
+    """The confidence in each rank from 0. What they lack of 1 lies at the last rank or beyond.
+
+    That last rank has no successor to be judged by, so it has none unless the scan is ``finished``.
     """
-    decision, rank, doubts, needed = Decision(), 1, 0, GAIN
-    local = (
-        scan.search.source.entries <= 2**26
-    )  # on a large tensor each look at the residuals is a pass
-    while decision.rank < max_rank and doubts < PATIENCE and possible(scan, rank):
-        verdict = decision.verdicts[rank] = judge(scan, rank, threshold, local)
-        if verdict in (Verdict.NOISE, Verdict.SPIKE):
-            # In a small tensor the components still to come can pass for noise.
-            if scan.loss(rank) > 0.9 * scan.loss(rank - 1):
-                break
-            needed = OVERWHELMING_GAIN
-        elif scan.gain(rank) < needed:
-            verdict = decision.verdicts[rank] = Verdict.NOISE
-        decision.rank, doubts = (rank, 0) if verdict.supports else (decision.rank, doubts + 1)
-        rank += 1
-    while not local and decision.rank:
-        decision.verdicts[decision.rank] = judge(scan, decision.rank, threshold, local=True)
-        if decision.verdicts[decision.rank].supports:
-            break
-        decision.rank = max((r for r, v in decision.verdicts.items() if v.supports), default=0)
-    return decision
+    weights = weights or fitted()
+    if measures[-1].exact:
+        return np.eye(len(measures) + 1)[-1]
+    scores = weighed(rank_terms(measures), weights["ranks"])
+    if finished:
+        return softmax(scores)
+    beyond = weighed(end_terms(measures, scores[:-1]), weights["end"])
+    return softmax(scores[:-1]) * softmax(np.array([0, beyond]))[0]
 
 
-def judge(scan: Scan, rank: int, threshold: float, local: bool) -> Verdict:
-    """One rank's verdict; ``local`` measures the noise where its newest component lies."""
-    if scan.gain(rank) < GAIN:
-        return Verdict.NOISE
-    if scan.exact(rank) and scan.consistency(rank).score >= threshold:
-        return Verdict.CONSISTENT
-    if scan.reach(rank) < LEAST_REACH and scan.loss(rank - 1) < 2 * scan.loss(rank):
-        return Verdict.SPIKE
-    unevenness = scan.unevenness(rank) if local else 1.0
-    if scan.gain(rank) < GAIN * unevenness:
-        return Verdict.NOISE
-    consistent = not scan.spare(rank) or scan.consistency(rank).score >= threshold
-    if not consistent and scan.excess(rank) > unevenness * excess_limit(scan.spare(rank)):
-        return Verdict.INCONSISTENT
-    gained = scan.loss(rank - 1) - scan.loss(rank)
-    clear = consistent and scan.gain(rank) >= CLEAR_GAIN * unevenness
-    major = clear and gained >= MAJOR * (scan.loss(0) - scan.loss(rank))
-    if (
-        not major
-        and possible(scan, rank + 1)
-        and gained < STANDS_OUT * (scan.loss(rank) - scan.loss(rank + 1))
-    ):
-        return Verdict.FLAT
-    if not scan.spare(rank):
-        return Verdict.UNTESTABLE
-    return Verdict.CONSISTENT if consistent else Verdict.NOISE_LIKE_CORE
+def unsettled(chances: np.ndarray) -> bool:
+    """Whether another rank is worth fitting: an answer needs two after it."""
+    return bool(1 - chances[:-1].sum() > _UNSETTLED)
 
 
-def excess_limit(spare: int) -> float:
-    """Noise alone makes the excess chi-squared over its degrees of freedom: allow well beyond."""
-    return 1.5 + 4 * math.sqrt(2 / spare)
+def halves_term(scores: Any) -> np.ndarray:
+    """From 0 for split halves that differ, to 1 for those that are all but equal."""
+    return ramp(1 / np.maximum(1 - np.asarray(scores), 1e-12), 3, 100)
+
+
+def with_halves(chances: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
+    """Share out again the confidence of the ranks whose split halves have been scored."""
+    ranks, chances = [r for r in scores if r < len(chances) and chances[r] > 0], chances.copy()
+    if len(ranks) > 1:
+        shift = fitted()["halves"]["replicates"] * halves_term([scores[r] for r in ranks])
+        chances[ranks] = chances[ranks].sum() * softmax(np.log(chances[ranks]) + shift)
+    return chances

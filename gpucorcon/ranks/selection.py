@@ -1,190 +1,201 @@
-"""Rank selection: gather the evidence, apply a rule, and say how sure the answer is."""
+"""Rank selection: fit the ranks, measure them, and decide."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, dataclass, field, replace
 
-from ..backend.arrays import to_host
+import numpy as np
+
+from .. import options
+from ..cp import influence
 from ..cp.model import CPModel
-from ..cp.search import Search
 from ..data.tensors import Tensor
+from ..errors import InputError
 from ..options import Progress
-from . import rule
-from .evidence import Scan, leverage
-from .records import Evidence, SelectionRecord
-from .resampling import Resampler
-from .rule import Decision, Verdict
+from . import cautions, halves, reasons, reduction, rule
+from .halves import SplitHalf
+from .result import Evidence, RankSelection
+from .scan import Measures, Scan
 
-_REPLICATES = 0.8
+THRESHOLD_RANKS = 8
+"""How far the threshold rule looks, unless it is told. It has no evidence of where to stop."""
+
+_FEWEST_RANKS = 6  # in a table that max_rank does not cut short
+_LOOK_AHEAD = 3  # ranks past max_rank that may be fitted to judge it
+_LISTED = 0.01  # the confidence from which a rank is a candidate
+_CONTENDS, _CONTENDERS = 0.1, 3  # from which it is converged and split, and how many at most
 
 
 @dataclass(frozen=True)
 class Settings:
-    max_rank: int
+    max_rank: int | None
     rule: str
     threshold: float
     denominator: str
     sample_mode: int
 
 
-def decide(scan: Scan, settings: Settings) -> Decision:
-    decider = rule.by_threshold if settings.rule == "threshold" else rule.by_evidence
-    return decider(scan, settings.max_rank, settings.threshold)
+@dataclass
+class Selector:
+    """The work on one tensor. A selection keeps it, to go on to the rank that the user picks."""
 
+    scan: Scan
+    tensor: Tensor
+    settings: Settings
+    chances: np.ndarray = field(default_factory=lambda: np.ones(1))
+    """The confidence in each rank from 0 up. What they lack of 1 lies beyond the scan."""
+    splits: dict[int, SplitHalf] = field(default_factory=dict)
+    spreads: dict[int, tuple[float, float, float]] = field(default_factory=dict)
 
-def run(
-    search: Search, settings: Settings, tensor: Tensor, progress: Progress | None
-) -> SelectionRecord:
-    scan = Scan(search, settings.denominator, settings.sample_mode)
-    resampler = Resampler(scan)
-    measured: list[tuple[tuple[float, float, float], float]] = []
-    for rank in range(1, settings.max_rank + 1):
+    def select(self, progress: Progress | None) -> RankSelection:
+        self._fit(progress)
+        for rank in self._contenders():
+            self._resample(rank)
+        scores = {rank: found.score for rank, found in self.splits.items()}
+        self.chances = rule.with_halves(self.chances, scores)
         if progress:
-            progress(rank - 1, settings.max_rank)
-        if not rule.possible(scan, rank):
-            break
-        measured.append((resampler.spread(rank), resampler.split_half(rank)))
-    decision = decide(scan, settings)
-    if progress:
-        progress(settings.max_rank, settings.max_rank)
+            progress(len(self.scan.ranks), len(self.scan.ranks))
+        return self._result(self._best(), by_user=False)
 
-    evidence = [
-        _evidence(scan, rank, decision, tensor, *values) for rank, values in enumerate(measured, 1)
-    ]
-    rank = min(decision.rank, settings.max_rank)
-    nonnegative = [n for n, flag in enumerate(search.problem.nonnegative) if flag]
-    return SelectionRecord(
-        rank=rank,
-        reason=_reason(decision, evidence, settings),
-        cautions=tuple(_cautions(scan, decision, evidence, settings)),
-        model=evidence[rank - 1].model if rank else None,
-        evidence=tuple(evidence),
-        shape=search.source.shape,
-        axes=tensor.axes,
-        sample_mode=settings.sample_mode,
-        leverage=leverage(scan.fit(rank).loadings, settings.sample_mode) if rank else None,
-        residuals=scan.residuals(rank)[settings.sample_mode][0] if rank else None,
-        settings={
-            **asdict(settings),
-            "starts": search.plan.starts,
-            "nonnegative": nonnegative,
-            "seed": search.seed,
-            "backend": search.problem.source.xp.__name__,
-        },
-    )
+    def at(self, rank: int) -> RankSelection:
+        scan, rank = self.scan.copy(), options.rank(rank, self.tensor.source.shape)
+        while len(scan.ranks) < rank:
+            if not scan.extensible:
+                raise InputError(
+                    f"no rank above {len(scan.ranks)} can be judged on this tensor: choose a lower"
+                    " one, or fit it with parafac"
+                )
+            scan.extend()
+        scan.converge(rank)
+        other = replace(self, scan=scan, splits=dict(self.splits), spreads=dict(self.spreads))
+        other._resample(rank)
+        return other._result(rank, by_user=True)
 
+    def _fit(self, progress: Progress | None) -> None:
+        """Add rough ranks while the evidence goes on, and converge those that could win."""
+        scan, asked = self.scan, self.settings.max_rank
+        while True:
+            done = len(scan.ranks)
+            if done >= (asked or _FEWEST_RANKS) or not scan.extensible:
+                self.chances = rule.chances(scan.measures(), scan.finished)
+                if not self._goes_on():
+                    if not (rough := set(self._contenders()) - scan.final):
+                        return
+                    scan.converge(max(rough, key=self._chance))
+                    continue
+            if progress:
+                progress(done, max(asked or _FEWEST_RANKS, done + 1))
+            scan.extend(converged=self.settings.rule == "threshold" and done < (asked or 0))
 
-def _evidence(
-    scan: Scan,
-    rank: int,
-    decision: Decision,
-    tensor: Tensor,
-    spread: tuple[float, float, float],
-    split_half: float,
-) -> Evidence:
-    best, verdict = scan.fit(rank), decision.verdicts.get(rank, Verdict.BEYOND)
-    model = CPModel.of(best, scan.search.problem, tensor)
-    return Evidence(
-        rank=rank,
-        explained=model.explained,
-        corcondia=scan.consistency(rank).score,
-        informative=scan.spare(rank) > 0,
-        spread=spread,
-        gain=scan.gain(rank),
-        excess=scan.excess(rank),
-        agreement=best.agreement,
-        split_half=split_half,
-        converged=best.converged,
-        degenerate=model.degenerate,
-        supported=verdict.supports,
-        verdict=verdict.value,
-        model=model,
-        core=to_host(scan.consistency(rank).core[0]),
-    )
+    def _goes_on(self) -> bool:
+        done, asked = len(self.scan.ranks), self.settings.max_rank
+        allowed = self.scan.extensible and (asked is None or done < asked + _LOOK_AHEAD)
+        return allowed and rule.unsettled(self.chances)
 
+    def _best(self) -> int:
+        top = min(self.settings.max_rank or len(self.scan.ranks), len(self.scan.ranks))
+        if self.settings.rule == "threshold":
+            scores = enumerate((item.core.score for item in self.scan.ranks[:top]), start=1)
+            return max((r for r, score in scores if score >= self.settings.threshold), default=0)
+        return int(np.argmax([*self.chances[:top], 1 - self.chances[:top].sum()]))
 
-def _reason(decision: Decision, evidence: Sequence[Evidence], settings: Settings) -> str:
-    rank = min(decision.rank, settings.max_rank)
-    if not rank:
-        return (
-            "There is no trilinear structure: no rank is supported (rank 1:"
-            f" {evidence[0].verdict})."
-        )
-    chosen = evidence[rank - 1]
-    if settings.rule == "threshold":
-        return (
-            f"Rank {rank} is the highest with CORCONDIA of at least {settings.threshold:g}"
-            f" ({chosen.corcondia:.1f})."
-        )
-    if decision.rank > rank:
-        return (
-            f"Rank {rank} is the highest allowed, and the data supports at least {decision.rank}"
-            " components."
-        )
-    core = (
-        f"CORCONDIA {chosen.corcondia:.1f}"
-        if chosen.informative
-        else "too few components for CORCONDIA to test"
-    )
-    if chosen.corcondia < settings.threshold and chosen.informative:
-        core += ", which noise accounts for"
-    following = {
-        None: "no higher rank was considered"
-        if rank == settings.max_rank
-        else "no higher rank can add to it",
-        Verdict.INCONSISTENT: f"rank {rank + 1} has an inconsistent core",
-        Verdict.FLAT: f"component {rank + 1} does not stand out from the next",
-    }
-    verdict = decision.verdicts.get(rank + 1)
-    after = following.get(verdict, f"component {rank + 1} {verdict}")
-    return f"Rank {rank} explains {chosen.explained:.4g} % of the data ({core}), and {after}."
+    def _chance(self, rank: int) -> float:
+        return float(self.chances[rank]) if rank < len(self.chances) else 0.0
 
+    def _candidates(self) -> dict[int, float]:
+        """The answer, and then the other ranks up to ``max_rank`` that have a chance."""
+        allowed = self.chances[: (self.settings.max_rank or len(self.chances)) + 1]
+        others = [r for r in np.argsort(-allowed).tolist() if allowed[r] >= _LISTED]
+        return {rank: self._chance(rank) for rank in (self._best(), *others)}
 
-def _cautions(
-    scan: Scan, decision: Decision, evidence: Sequence[Evidence], settings: Settings
-) -> Iterator[str]:
-    rank = min(decision.rank, settings.max_rank)
-    if not rank:
-        return
-    chosen, following = evidence[rank - 1], decision.verdicts.get(rank + 1)
-    if rank == settings.max_rank and not scan.exact(rank):
-        yield "The answer sits at max_rank: raise it to see whether there are more components."
-    elif following is Verdict.FLAT:
-        yield (
-            "Further components explain more than noise, but none stands out: inspect their"
-            " loadings."
+    def _contenders(self) -> list[int]:
+        best, *others = candidates = self._candidates()
+        rivals = [r for r in others if candidates[r] >= _CONTENDS]
+        return [rank for rank in (best, *rivals)[:_CONTENDERS] if rank]
+
+    def _resample(self, rank: int) -> None:
+        search, mode = self.scan.search, self.settings.sample_mode
+        if rank in self.spreads or not reduction.has_room(search, rank, mode):
+            return
+        small = reduction.reduced(search, rank, mode, reduction.is_small(search))
+        fit, samples = self.scan.ranks[rank - 1].fit, search.source.shape[mode]
+        self.spreads[rank] = reduction.spread(small, fit, search.seed, self.settings.denominator)
+        if samples >= halves.FEWEST_SAMPLES:
+            drawn = halves.draw_splits(np.arange(samples), halves.SPLITS, search.seed)
+            self.splits[rank] = halves.validate(
+                search, fit, small, drawn, self.tensor, mode, until_settled=True
+            )
+
+    def _result(self, rank: int, by_user: bool) -> RankSelection:
+        scan, search, mode = self.scan, self.scan.search, self.settings.sample_mode
+        measures, candidates = scan.measures(), self._candidates()
+        shown = max(rank, self.settings.max_rank or len(measures))
+        evidence = tuple(self._evidence(r, m) for r, m in enumerate(measures[:shown], start=1))
+        model = leverage = residuals = None
+        if rank:
+            model, sums = evidence[rank - 1].model, scan.ranks[rank - 1].residuals
+            leverage = influence.leverage(scan.ranks[rank - 1].fit.loadings[mode][0].T)
+            leverage = self.tensor.widen(mode, leverage)
+            residuals = None if sums is None else self.tensor.widen(mode, sums[mode][0])
+        found = RankSelection(
+            rank=rank,
+            confidence=self._chance(rank),
+            candidates=candidates,
+            reason="",
+            cautions=(),
+            model=model,
+            halves=self.splits.get(rank),
+            evidence=evidence,
+            shape=self.tensor.shape,
+            axes=self.tensor.axes,
+            sample_mode=mode,
+            leverage=leverage,
+            residuals=residuals,
+            settings={
+                **asdict(self.settings),
+                "starts": search.plan.starts,
+                "nonnegative": np.flatnonzero(search.problem.nonnegative).tolist(),
+                "seed": search.seed,
+                "backend": search.problem.source.xp.__name__,
+            },
+            _selector=self,
         )
-    elif following is Verdict.INCONSISTENT:
-        weak = (
-            ""
-            if chosen.informative
-            else "The evidence is weak: no rank that CORCONDIA can test passes. "
+        above = 1 - float(self.chances[: rank + 1].sum())
+        cut_short = not by_user and rank == min(shown, len(measures)) and above > 0.5
+        return replace(
+            found,
+            reason=reasons.reason(found, measures, by_user, cut_short),
+            cautions=tuple(cautions.about(found, scan, measures, by_user, cut_short)),
         )
-        yield (
-            f"{weak}The residuals hold structure that further components do not describe as"
-            " trilinear."
+
+    def _evidence(self, rank: int, measures: Measures) -> Evidence:
+        fit, core = self.scan.ranks[rank - 1][:2]
+        model = CPModel.of(fit, self.scan.search.problem, self.tensor)
+        if self.settings.rule == "threshold":
+            supported = core.score >= self.settings.threshold
+            verdict = "consistent core" if supported else "inconsistent core"
+        else:
+            supported = rank in self._contenders()
+            verdict = reasons.verdict(
+                rank, self._best(), supported, measures, self.settings.threshold
+            )
+        return Evidence(
+            rank=rank,
+            explained=model.explained,
+            corcondia=core.score,
+            informative=self.scan.spare(rank) > 0 or core.score < 99.5,
+            spread=self.spreads.get(rank, (math.nan,) * 3),
+            gain=measures.gain,
+            excess=measures.excess,
+            agreement=fit.agreement,
+            twins=measures.twins if rank > 1 else math.nan,
+            split_half=self.splits[rank].score if rank in self.splits else math.nan,
+            confidence=self._chance(rank),
+            converged=fit.converged,
+            degenerate=model.degenerate,
+            supported=supported,
+            verdict=verdict,
+            model=replace(model, sample_mode=self.settings.sample_mode),
+            core=core.core[0],
         )
-    unbounded = not (scan.search.source.complete or any(scan.search.problem.nonnegative))
-    if unbounded and any(item.degenerate for item in evidence[rank : rank + 1]):
-        yield f"Rank {rank + 1} is degenerate, which gaps can cause: try non-negativity."
-    if chosen.gain < rule.CLEAR_GAIN:
-        yield f"The evidence is weak: component {rank} explains little more than noise would."
-    if chosen.informative and chosen.corcondia < settings.threshold:
-        yield (
-            f"The evidence is weak: CORCONDIA is {chosen.corcondia:.1f}, so the loadings are"
-            " uncertain."
-        )
-    enough = scan.search.source.shape[settings.sample_mode] >= 4 * rank  # for halves to be stable
-    if enough and chosen.split_half < _REPLICATES:
-        yield (
-            "The evidence is weak: two halves of the samples match only to"
-            f" {chosen.split_half:.2f}."
-        )
-    if chosen.degenerate:
-        yield (
-            "The model is degenerate, with components that cancel or lie in the gaps: try"
-            " non-negativity."
-        )
-    if not chosen.converged:
-        yield "The fit did not converge, so its loadings and score are approximate."

@@ -1,0 +1,1 @@
+"""Fits the weights of the rule that selects a rank, from simulated tensors alone."""

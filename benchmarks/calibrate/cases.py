@@ -1,0 +1,66 @@
+"""The simulated cases that the rule is fitted to, each scanned once and then kept in a folder."""
+
+import json
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucorcon.cp.plan import Plan
+from gpucorcon.cp.problem import Problem
+from gpucorcon.cp.search import Search
+from gpucorcon.data.tensors import Input
+from gpucorcon.ranks.scan import Measures, Scan
+
+from .. import simulator
+
+COUNTS = (
+    dict.fromkeys(simulator.FAMILIES, 40)
+    | dict.fromkeys(simulator.instruments.FAMILIES, 160)
+    | dict.fromkeys(["white noise", "weak component", "noise alone"], 120)
+    | {"weights to 100x": 80, "ranks 15 to 30": 16}
+)
+"""Seeds count from 0. Families with model error get the most, as real data always has some."""
+
+
+class Scanned(NamedTuple):
+    family: str
+    seed: int
+    rank: int
+    measures: list[Measures]
+    """To four ranks past the planted one, and at least to rank 7."""
+    finished: bool
+
+
+def opened(case, seed):
+    """A case's tensor, and its scan before any rank is fitted."""
+    tensor = Input.of(case.x).open(np)
+    search = Search(Problem(tensor.source, (case.nonnegative,) * case.x.ndim), Plan(), seed)
+    return tensor, Scan(search, "rank", 0)
+
+
+def remembered(folder, name, case, compute):
+    """``compute()``, from a file in ``folder`` if it has been done for this very tensor."""
+    path = folder / f"{name} {zlib.crc32(case.x.astype(np.float32).tobytes()):08x}.json"
+    if not path.exists():
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
+def scanned(folder, family, seed):
+    case = simulator.case(family, seed)
+
+    def compute():
+        scan = opened(case, seed)[1]
+        while scan.extensible and len(scan.ranks) < max(7, case.rank + 4):
+            scan.extend()
+        return [item._asdict() for item in scan.measures()], scan.finished
+
+    measures, finished = remembered(folder, f"{family} {seed}", case, compute)
+    return Scanned(family, seed, case.rank, [Measures(**item) for item in measures], finished)
+
+
+def seeds():
+    """Every family and seed, in an order that keeps the families in proportion."""
+    every = [(family, seed) for family, count in COUNTS.items() for seed in range(count)]
+    return sorted(every, key=lambda item: item[1] / COUNTS[item[0]])

@@ -1,0 +1,52 @@
+"""The loadings of split halves, overlaid."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from ..algebra.products import without
+from ..cp.plot.loadings import curve
+from ..present import names
+from ..present.figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, plain
+
+if TYPE_CHECKING:
+    from .halves import SplitHalf
+
+_MOST_SPLITS = 12
+
+
+@rc_context(STYLE)
+def draw(result: SplitHalf) -> Figure:
+    modes = without(range(len(result.axes)), result.sample_mode)
+    lengths = [factor.shape[2] for factor in result.factors]
+    rooms = [max(3.2, names.inches(result.axes[n], lengths[n])) for n in modes]
+    figure = canvas(sum(rooms) + 0.6 * len(rooms) + 0.4, 1.15 * result.rank + 1.3)
+    grid = figure.subplots(result.rank, len(modes), width_ratios=rooms, squeeze=False, sharex="col")
+    for column, mode, room in zip(grid.T, modes, rooms, strict=True):
+        axis = result.axes[mode]
+        for component, axes in enumerate(column):
+            axes.axhline(0, color=GREY, linewidth=0.5)
+            for pair in result.factors[mode][:_MOST_SPLITS, ..., component]:
+                for loading, colour in zip(pair, (BLUE, ORANGE), strict=True):
+                    style = {"color": colour, "alpha": 0.55, "linewidth": 0.9, "markersize": 2.5}
+                    curve(axes, axis, loading, True, marker="o", **style)
+            values = result.congruence[:, mode, component]
+            caption = f"congruence: median {np.median(values):.3f}, lowest {values.min():.3f}"
+            axes.set_title(caption, loc="right", fontsize=8, color=INK, pad=2)
+            axes.grid(False)
+            axes.margins(x=0.015)
+            axes.locator_params(axis="y", nbins=3)
+        names.ticks(column[-1], axis, lengths[mode], room)
+        column[-1].set_xlabel(plain(axis.title))
+    for component, axes in enumerate(grid[:, 0], start=1):
+        axes.set_ylabel(f"Component {component}")
+    verdict = "passes" if result.passed else "fails"
+    figure.suptitle(f"Rank {result.rank} {verdict}: {result.tally}", fontsize=10)
+    figure.legend(
+        grid[0, 0].lines[1:3], ["One half", "The other"], loc="outside lower center", ncols=2
+    )
+    return figure

@@ -1,0 +1,77 @@
+"""A tensor made small enough to fit many times over, with every sample still in it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cp.consistency import spare_entries
+from ..cp.search import Fit, Search
+from ..data import DenseSource
+from ..studies.compression import SHORT_MODE
+from ..studies.sampling import quick_scores
+from ..tuckers import in_bases
+
+_SMALL = 2**19  # entries
+_COMPRESSIONS, _LONGEST_SIDE = 20, 32
+_HIGHEST_COMPRESSED = 12  # above this rank, twenty fits would cost more than the whole scan
+
+
+class Reduced(NamedTuple):
+    """The tensor in a basis for each mode, where ``None`` keeps the mode whole."""
+
+    source: DenseSource
+    bases: list[np.ndarray | None]
+    nonnegative: tuple[bool, ...]
+    """A constraint has a meaning only in a mode that is whole."""
+
+    def lifted(self, loadings: Sequence[np.ndarray]) -> list[np.ndarray]:
+        pairs = zip(loadings, self.bases, strict=True)
+        return [rows if basis is None else rows @ basis for rows, basis in pairs]
+
+
+def is_small(search: Search) -> bool:
+    """Whether the tensor needs no reducing. Only its shape decides, so storage changes nothing."""
+    return math.prod(search.source.shape) <= _SMALL
+
+
+def reduced(search: Search, rank: int, sample_mode: int, whole: bool) -> Reduced:
+    """Every mode but the samples in the search's strongest directions, which takes one pass.
+
+    Gaps have no meaning in those directions, so a tensor with gaps stays ``whole``.
+    """
+    source, flags = search.source, search.problem.nonnegative
+    if whole or not source.complete:
+        return Reduced(source.whole(), [None] * len(source.shape), flags)
+    bases = [None if n == sample_mode else b for n, b in enumerate(search.subspace(rank).bases)]
+    values = np.ascontiguousarray(source.project(bases)[0])
+    kept = tuple(flag and n == sample_mode for n, flag in enumerate(flags))
+    return Reduced(DenseSource(values, source.memory), bases, kept)
+
+
+def has_room(search: Search, rank: int, sample_mode: int) -> bool:
+    """Whether the reduced tensor and its two halves fit in the memory allowed."""
+    source = search.source
+    if is_small(search) or not source.complete:
+        return True
+    sides = list(search.subspace(rank).core.shape[1:])
+    sides[sample_mode] = source.shape[sample_mode]
+    return 4 * 8 * math.prod(sides) <= source.memory
+
+
+def spread(small: Reduced, fit: Fit, seed: int, denominator: str) -> tuple[float, float, float]:
+    """Quartiles of the clipped score when each long mode keeps half its length, at most 32."""
+    shape, rank = small.source.shape, fit.loadings[0].shape[1]
+    rows = tuple(
+        None if n <= SHORT_MODE else min(n, max(min(n // 2, _LONGEST_SIDE), rank + 1))
+        for n in shape
+    )
+    if not any(rows) or not spare_entries(shape, rank) or rank > _HIGHEST_COMPRESSED:
+        return (math.nan,) * 3
+    loadings = in_bases(fit.loadings, small.bases)
+    scores = quick_scores(small.source, loadings, rows, seed, denominator, _COMPRESSIONS)
+    low, median, high = np.percentile(scores.clip(0), [25, 50, 75]).tolist()
+    return low, median, high
