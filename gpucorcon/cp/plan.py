@@ -8,6 +8,7 @@ from typing import Literal
 
 from ..backend.cost import HOST_ENTRIES
 from .problem import Problem
+from .solver import sweeps_first
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ class Plan:
     small_tensor: int = 2**14
     """Entries up to which finding a proxy costs more than it saves."""
     largest_proxy: int = 2**22
-    proxy_steps: int = 150
-    """For each four components."""
+    proxy_steps: int = 60
+    """Gauss-Newton steps. A start that needs more seldom ends better than one that does not."""
+    proxy_sweeps: int = 40
+    """For each component, the most sweeps before those steps, at ranks that begin with sweeps."""
     proxy_tol: float = 1e-6
 
     trial_steps: int = 40
@@ -102,7 +105,9 @@ class Plan:
         rough = 0 if kept and source.entries > self.large else min(self.rough_steps, self.max_iter)
         if problem.plain:
             where: Literal["proxy", "approximation", "tensor"] = "proxy" if kept else "tensor"
-            steps, tol = self.proxy_steps * max(1, rank // 4), self.proxy_tol
+            sides = [min(length, kept or length) for length in source.shape]
+            sweeps = min(sweeps_first(sides, rank), self.proxy_sweeps * rank)
+            steps, tol = sweeps + self.proxy_steps, self.proxy_tol
         else:
             where = "approximation" if kept and source.complete else "tensor"
             steps, tol = self.trial_steps, self.trial_tol

@@ -56,8 +56,11 @@ def undecoded(variables: dict[str, Any]) -> list[str]:
 
 def decode(path: Path, variables: dict[str, Any]) -> dict[str, Any]:
     """The same variables, with their objects decoded."""
+    import pandas
+
     names = undecoded(variables)
-    with warnings.catch_warnings():
+    option = "future.infer_string"  # importing mat-io turns it on for the caller's whole program
+    with warnings.catch_warnings(), pandas.option_context(option, pandas.get_option(option)):
         warnings.simplefilter("ignore", UserWarning)  # about classes that it leaves as they are
         # SciPy cannot tell the name of an object.
         found = require("matio").load_from_mat(

@@ -105,7 +105,7 @@ def fit(
     neither = (False,) * len(stack.shape)
     task = Task(stack, tuple(nonnegative) or neither, tuple(fixed) or neither)
     plain = stack.complete and not any(nonnegative) and not any(fixed)
-    sweeps = min(max_iter, _sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
+    sweeps = min(max_iter, sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
     if isinstance(stack, DenseStack):
         xp, tensors = namespace(stack.unfolded), stack.unfolded.reshape(-1, *stack.shape)
         arguments = (tensors, stack.squared_norms, start, tol, max_iter, race)
@@ -165,7 +165,7 @@ def _unknowns(shape: Sequence[int], rank: int) -> int:
     return (len(shape) - 1) * rank**2
 
 
-def _sweeps_first(shape: Sequence[int], rank: int) -> int:
+def sweeps_first(shape: Sequence[int], rank: int) -> int:
     """As many sweeps as take the time of the forty or so Gauss-Newton steps they may save."""
     unknowns = _unknowns(shape, rank)
     if unknowns <= _CHEAP_SYSTEM:
