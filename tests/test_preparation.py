@@ -213,7 +213,7 @@ def test_openfluor_layout(tmp_path):
 
 def test_dorrit_as_it_loads_has_four_components(data_dir):
     x = eem.mask_scatter(gpucorcon.load(data_dir / "dorrit.mat"))
-    assert gpucorcon.select_rank(x, max_rank=5, nonnegative=True, rng=0).rank == 4
+    assert gpucorcon.select_rank(x, nonnegative=True, rng=0).rank == 4
 
 
 def test_fmax_and_predictions_match_dreem(data_dir):
