@@ -47,7 +47,12 @@ def _rank(parser: argparse.ArgumentParser) -> None:
     _input(parser, required=True)
     _preparation(parser)
     add = parser.add_argument_group("selection").add_argument
-    add("--max-rank", type=int, metavar="N", help="the highest rank to try (default: as the evidence needs)")
+    add(
+        "--max-rank",
+        type=int,
+        metavar="N",
+        help="the highest rank to try (default: as the evidence needs)",
+    )
     add("--starts", type=int, metavar="N", help="starts for each rank (default: 10)")
     _nonnegative(add)
     add(
