@@ -75,14 +75,15 @@ class Search:
     def fit(self, rank: int) -> Fit:
         """The best fit, converged."""
         if rank not in self._final:
-            tried = run_rounds(np, lambda _, turn: self._trial(rank, turn), 1, self.plan).fits
-            rounds = len(tried.loss) // self.plan.starts
-            best = self._converge(
-                self._best_few(
-                    tried, min(rounds * self.plan.finalists, self.plan.most_finalists)
-                ).loadings
-            )
-            self._final[rank] = self._result(best, tried)
+            fit = self._fit(rank, self.plan)
+            if (
+                fit.stopped == Stop.UNCONFIRMED
+                and 1 < fit.starts < self.plan.rounds * self.plan.starts
+            ):
+                # The starts seemed to agree, but the best went on to somewhere else.
+                again = self._fit(rank, replace(self.plan, quorum=self.plan.rounds))
+                fit = again if again.loss < fit.loss else replace(fit, starts=again.starts)
+            self._final[rank] = fit
         return self._final[rank]
 
     def rough(self, rank: int) -> Fit:
@@ -121,6 +122,11 @@ class Search:
     def _filled(self) -> Source:
         large = self.source.entries > self.plan.device_entries
         return roughly_filled(self.problem.source if large else self.source)
+
+    def _fit(self, rank: int, plan: Plan) -> Fit:
+        tried = run_rounds(np, lambda _, turn: self._trial(rank, turn), 1, plan).fits
+        count = min(len(tried.loss) // plan.starts * plan.finalists, plan.most_finalists)
+        return self._result(self._converge(self._best_few(tried, count).loadings), tried)
 
     def _approximation(self, rank: int) -> Source:
         return Approximation(self.source, self.subspace(rank))
