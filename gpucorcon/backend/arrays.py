@@ -50,7 +50,7 @@ def move(array: Any, xp: ModuleType, dtype: Any = None) -> Array:
     elif isinstance(array, np.ndarray) and array.nbytes > _PINNED_BYTES:
         # cupy.asarray would pin the next power of two of host memory, and never give it back.
         native = np.dtype(dtype or array.dtype).newbyteorder("=")
-        order = "F" if np.isfortran(array) else "C"
+        order = "F" if array.flags.fnc else "C"
         sent = xp.empty(array.shape, native, order)
         sent.set(np.asarray(array, native))
         return sent

@@ -162,7 +162,7 @@ class StreamedSource(_BlockSource):
         """Workers map a memory-mapped file themselves rather than being sent its contents."""
         data = self.data
         if isinstance(data, np.memmap) and isinstance(data.base, mmap.mmap) and data.mode != "c":
-            order = "F" if np.isfortran(data) else "C"
+            order = "F" if data.flags.fnc else "C"
             data = _Remap((data.filename, data.dtype, "r", data.offset, data.shape, order))
         return {**vars(self), "data": data}
 
@@ -185,7 +185,7 @@ class StreamedSource(_BlockSource):
         room = min(_BLOCK_BYTES[self.xp.__name__], self.memory // 16) // 8
         sides = self._least_block()
         in_memory = isinstance(self.data, np.ndarray)
-        fortran = np.isfortran(self.data) if in_memory else getattr(self.data, "order", "C") == "F"
+        fortran = self.data.flags.fnc if in_memory else getattr(self.data, "order", "C") == "F"
         modes = range(len(sides))[:: 1 if fortran else -1]
         slow, result = modes[-1], shapes[-1][1:]
         if (
