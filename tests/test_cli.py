@@ -260,6 +260,8 @@ def test_progress_is_drawn_on_a_terminal(monkeypatch):
 
 
 def test_ctrl_c_and_resume(ask):
+    import filelock  # noqa: F401 - the child process needs it
+
     line = "study x.npy --ranks 1 --methods gaussian --backend numpy --checkpoint kept --samples"
     with subprocess.Popen(
         [*COMMAND, *line.split(), "1000000"],

@@ -46,6 +46,8 @@ def test_an_interrupted_run_resumes_where_it_stopped(tmp_path, expected, monkeyp
 
 
 def test_a_killed_run_resumes(tmp_path, expected):
+    import filelock  # noqa: F401 - the child process needs it
+
     np.save(tmp_path / "x.npy", X)
     code = f"""import os, numpy, gpucorcon
 gpucorcon.study(numpy.load("x.npy"), 3, rng=1, checkpoint="run", **{OPTIONS},

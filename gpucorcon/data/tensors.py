@@ -15,7 +15,7 @@ import numpy as np
 from ..algebra.products import without
 from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_host
 from ..backend.choice import choose
-from ..backend.cost import Job
+from ..backend.cost import HOST_ENTRIES, Job
 from ..backend.resources import free_memory
 from ..errors import InputError, TooLargeError
 from ..labels import Axis, Step, default_axes, preparation_of
@@ -68,13 +68,16 @@ class Input:
         return hasattr(self.data, "nnz")
 
     def backend(self, name: str, work: Job | float) -> ModuleType:
-        """Where to do a job. A number stands for that many operations an entry, in products.
+        """Where to do a job. A number stands for that many operations an entry, in passes.
 
-        ``auto`` leaves a sparse tensor on the CPU, for its passes would be thousands of calls.
+        A GPU would not get the passes over a small tensor or a Dask array. Those over a sparse
+        tensor would be thousands of calls, so ``auto`` leaves all its work on the CPU.
         """
         entries = math.prod(self.shape)
-        job = Job() if self.sparse else work if isinstance(work, Job) else Job(entries * work)
-        return choose(name, resident=on_gpu(self.data), work=job._replace(upload=8 * entries))
+        if not isinstance(work, Job):
+            work = Job(entries * work * (entries > HOST_ENTRIES and not hasattr(self.data, "dask")))
+        job = Job() if self.sparse else work._replace(upload=8 * entries)
+        return choose(name, resident=on_gpu(self.data), work=job)
 
     def array(self, xp: ModuleType, dtype: Any = np.float64) -> Array:
         """The whole tensor in memory, with NaN where it is masked; no copy if it already is."""

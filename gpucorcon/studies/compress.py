@@ -10,6 +10,8 @@ from typing import Any
 from .. import options
 from ..backend.arrays import Array
 from ..backend.choice import BackendName
+from ..backend.contraction import plan
+from ..backend.cost import Job
 from ..backend.devices import on_input_device
 from ..data.tensors import Input
 from ..options import Ratio, Rng
@@ -76,7 +78,7 @@ def compress(
     rows = rows_for(given.shape, options.ratio(ratio, len(given.shape)))
     options.one_of(method, "method", METHODS)
     samples = options.whole(samples, "samples")
-    xp = given.backend(backend, 2 * samples * min((new for new in rows if new), default=0))
+    xp = given.backend(backend, Job(samples * plan(given.shape, rows).operations))
     tensor = given.open(xp, memory, client)
     tensor.require_complete("compress")
     scheme = Scheme(given.shape, rows, method, options.seed_of(rng), xp.__name__)

@@ -11,6 +11,7 @@ import gpucorcon as gc
 from gpucorcon.backend.choice import choose
 from gpucorcon.backend.cost import Job
 from gpucorcon.cli import main
+from gpucorcon.data.tensors import Input
 
 LARGE = Job(products=1e13, upload=1e9)
 
@@ -83,6 +84,11 @@ def test_without_a_driver_auto_is_quiet_and_cupy_names_the_fix(standin):
 def test_which_studies_go_to_the_gpu(standin, monkeypatch, shape, options, on_gpu):
     monkeypatch.setattr("gpucorcon.studies.call.run", lambda source, design, **_: design.backend)
     assert gc.study(np.ones(shape), 3, **options) == ("cupy" if on_gpu else "numpy")
+
+
+def test_a_long_search_of_a_small_tensor_stays_on_the_cpu(standin):
+    small, large = (Input.of(np.broadcast_to(1.0, (side,) * 3)) for side in (100, 110))
+    assert (small.backend("auto", 1e7), large.backend("auto", 1e7)) == (np, standin)
 
 
 def test_auto_resumes_a_checkpoint_on_the_backend_that_began_it(standin, tmp_path):
