@@ -143,3 +143,13 @@ def test_importing_loads_nothing_heavy():
     code = "import sys, gpucorcon as g; assert 'numpy' not in sys.modules; g.study, g.parafac;"
     code += "assert not {'cupy', 'scipy', 'pandas', 'matplotlib', 'dask'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("side", [1, 3, 8])
+def test_many_definite_matrices_are_inverted_and_a_singular_one_spoils_no_other(side):
+    rows = np.random.default_rng(0).standard_normal((150, 2, side, 12))
+    rows[7, 1] = 0
+    grams, sound = rows @ rows.mT, rows.any(axis=(2, 3))
+    found = linalg.definite_inverse(grams)
+    np.testing.assert_allclose(found[sound], np.linalg.inv(grams[sound]), rtol=1e-9, atol=1e-12)
+    np.testing.assert_array_equal(grams, rows @ rows.mT)

@@ -15,6 +15,7 @@ EPS = float(np.finfo(np.float64).eps)
 _CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
 _CUPY_BATCHED_SOLVE = 256  # and when there are more unknowns
 _MANY = 16  # matrices from which a dozen calls on the whole stack beat one call for each
+_TINY = 8  # the side up to which inverting across a stack beats LAPACK
 _MILD = 8**2  # up to a Gram matrix's condition of about 8, its inverse loses no more than an SVD
 _CACHED_ENTRIES = 2**16  # of the matrices that go through several products while in the cache
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
@@ -44,6 +45,38 @@ def inverse(a: Array) -> Array:
         with contextlib.suppress(np.linalg.LinAlgError):
             return np.linalg.inv(a)
     return solve(a, xp.broadcast_to(xp.eye(a.shape[-1]), a.shape))
+
+
+def solve_across(grams: Array, sides: Array) -> Array:
+    """Solve positive definite systems that run along the last axis, overwriting both operands.
+
+    ``grams`` is (side, side, count) and ``sides`` (side, columns, count). LAPACK spends most of its
+    time on a tiny system getting ready. Given many, one elimination across them all is several
+    times faster, and positive definite ones need no pivoting.
+    """
+    side, _, count = grams.shape
+    if count < _MANY * side:
+        return solve(grams.transpose(2, 0, 1), sides.transpose(2, 0, 1)).transpose(1, 2, 0)
+    with np.errstate(all="ignore"):
+        for k in range(side - 1):
+            ratios = (grams[k + 1 :, k] / grams[k, k])[:, None]
+            grams[k + 1 :, k + 1 :] -= ratios * grams[k, k + 1 :]
+            sides[k + 1 :] -= ratios * sides[k]
+        for k in reversed(range(side)):
+            sides[k] /= grams[k, k]
+            if k:
+                sides[:k] -= grams[:k, k, None] * sides[k]
+    return sides
+
+
+def definite_inverse(a: Array) -> Array:
+    """:func:`inverse` of positive definite matrices."""
+    side = a.shape[-1]
+    if not isinstance(a, np.ndarray) or side > _TINY or a.size < 2 * _MANY * side**3:
+        return inverse(a)
+    grams = a.reshape(-1, side * side).T.copy().reshape(side, side, -1)
+    found = solve_across(grams, np.eye(side)[..., None].repeat(grams.shape[2], axis=2))
+    return found.reshape(side * side, -1).T.copy().reshape(a.shape)
 
 
 def gram(rows: Array) -> Array:

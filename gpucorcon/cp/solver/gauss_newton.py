@@ -21,7 +21,7 @@ import numpy as np
 
 from ...algebra.products import hadamard
 from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
-from ...backend.linalg import add_to_diagonal, diagonal, gram, inverse, solve
+from ...backend.linalg import add_to_diagonal, definite_inverse, diagonal, gram, solve
 from ...backend.resources import CACHE_BYTES
 from .point import Point, Task
 from .rows import RIDGE
@@ -55,7 +55,7 @@ class GaussNewton(NamedTuple):
         add_to_diagonal(blocks, penalty[:, None])
         sides = side_by_side([rest[n] @ transpose(descent[n]) for n in modes])
         coupling = _coupling(point.grams, others, h, blocks, sides)
-        inverses = inverse(blocks)
+        inverses = definite_inverse(blocks)
         steps = [inverses[:, n] @ (descent[n] - transpose(coupling[:, n]) @ rest[n]) for n in modes]
         step = xp.concatenate(steps, axis=-1)
         promised = inner(step, xp.concatenate(descent, axis=-1) + penalty[..., None] * step)
@@ -86,7 +86,7 @@ def _coupling(grams: Array, others: Array, h: Array, blocks: Array, sides: Array
         return np.concatenate(parts)
     w = grams[:, 0] * others[:, 0]
     add_to_diagonal(w, RIDGE)
-    w_inverse = inverse(w)
+    w_inverse = definite_inverse(w)
     pairs = list(itertools.permutations(range(modes), 2))
     cross = [h * _product(grams, n, m) for n, m in pairs]
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ...algebra.stacks import Equations
 from ...backend.arrays import Array, namespace, transpose
-from ...backend.linalg import add_to_diagonal, diagonal, inverse, solve
+from ...backend.linalg import add_to_diagonal, definite_inverse, diagonal, solve_across
 
 RIDGE = 1e-12
 """Added to the diagonal of each Gram matrix, relative to it, so that none is singular."""
@@ -26,7 +26,7 @@ def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Arr
     grams = (shared[..., None] if grams is None else grams).copy()
     add_to_diagonal(grams, (RIDGE * scale + (scale == 0))[:, None], 1, 2)
     if alike := grams.shape[-1] == 1:
-        rows = inverse(grams[..., 0]) @ sides
+        rows = definite_inverse(grams[..., 0]) @ sides
         if not nonnegative:
             return rows
         todo = xp.flatnonzero((rows < 0).any(axis=1))
@@ -57,23 +57,7 @@ def _indices_last(stack: Array) -> Array:
 
 
 def _solve(grams: Array, sides: Array) -> Array:
-    """Solve positive definite systems, overwriting both operands.
-
-    LAPACK spends most of its time on a tiny system getting ready. Given many, one elimination
-    across them all is several times faster, and positive definite ones need no pivoting.
-    """
-    rank, count = sides.shape
-    if count < 16 * rank:
-        return transpose(solve(grams.transpose(2, 0, 1), transpose(sides)[..., None])[..., 0])
-    for k in range(rank - 1):
-        ratios = grams[k + 1 :, k] / grams[k, k]
-        grams[k + 1 :, k + 1 :] -= ratios[:, None] * grams[k, k + 1 :]
-        sides[k + 1 :] -= ratios * sides[k]
-    for k in reversed(range(rank)):
-        sides[k] /= grams[k, k]
-        if k:
-            sides[:k] -= grams[:k, k] * sides[k]
-    return sides
+    return solve_across(grams, sides[:, None])[:, 0]
 
 
 def _nonnegative(grams: Array, sides: Array, free: Array) -> Array:
