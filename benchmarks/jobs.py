@@ -1,5 +1,6 @@
 """Jobs that need a process of their own, for its cores or its memory. Each returns plain data."""
 
+import functools
 import json
 import os
 import resource
@@ -124,14 +125,16 @@ def large_rank(path):
 
 def sparse_tensor(rank=6, shape=(15000, 15000, 10000), entries=1_500_000):
     """Each component is a noisy dense block on random indices; a tenth of the entries stray."""
-    rng, side = np.random.default_rng(0), round((0.9 * entries / rank) ** (1 / 3))
+    rng, side = np.random.default_rng(0), round((0.9 * entries / rank) ** (1 / len(shape)))
     coords, values = [], []
     for _ in range(rank):
         grid = np.meshgrid(*(rng.choice(n, side, replace=False) for n in shape), indexing="ij")
-        block = rng.uniform(1, 2) * np.einsum("i,j,k", *rng.uniform(0.5, 1.5, (3, side)))
+        block = rng.uniform(1, 2) * functools.reduce(
+            np.multiply.outer, rng.uniform(0.5, 1.5, (len(shape), side))
+        )
         coords.append([index.ravel() for index in grid])
         values.append((block + 0.15 * rng.standard_normal(block.shape)).ravel())
-    strays = entries - rank * side**3
+    strays = entries - rank * side ** len(shape)
     coords.append([rng.integers(n, size=strays) for n in shape])
     values.append(0.5 * rng.standard_normal(strays))
     x = coo_array((np.concatenate(values), tuple(np.concatenate(coords, axis=1))), shape=shape)
@@ -139,8 +142,27 @@ def sparse_tensor(rank=6, shape=(15000, 15000, 10000), entries=1_500_000):
     return x
 
 
-def sparse_rank(entries):
-    x = sparse_tensor(entries=entries)
+def scan_and_fit(x, planted, **options):
+    options |= {"rng": 0, "backend": "numpy"}
+    scan, found = timed(lambda: gpucorcon.select_rank(x, **options))
+    fit = timed(lambda: gpucorcon.parafac(x, planted, **options))[0]
+    return {"scan": scan, "fit": fit, "rank": found.rank, "planted": planted}
+
+
+def high_rank():
+    rng = np.random.default_rng(0)
+    factors = [rng.random((n, 25)) ** 4 for n in (300, 150, 600)]
+    x = np.einsum("ir,jr,kr->ijk", *factors, optimize=True, order="C")
+    x += 0.3 * x.std() * rng.standard_normal(x.shape)
+    return scan_and_fit(x, 25, nonnegative=True)
+
+
+def five_way():
+    return scan_and_fit(sparse_tensor(5, (200, 150, 100, 80, 50), 200_000), 5)
+
+
+def sparse_rank():
+    x = sparse_tensor()
     seconds, found = timed(lambda: gpucorcon.select_rank(x, max_rank=10, rng=0, backend="numpy"))
     return {
         "seconds": seconds,

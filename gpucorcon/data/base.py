@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..algebra.products import contract_components
 from ..algebra.stacks import Equations, Stack, lead_first
 from ..backend import cost
 from ..backend.arrays import Array, namespace
@@ -181,7 +182,13 @@ class _SourceStack:
         return self._equations([unused, *rest], 0)
 
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        return lambda rest, mode: self._equations([lead, *rest], mode + 1)
+        """Where a pass is costly and there is room, one with the lead serves all other modes."""
+        rows = lead.reshape(1, -1, lead.shape[2])
+        small = None if self.source.in_memory else self.source.reduced(self.order[0], rows)
+        if small is None:
+            return lambda rest, mode: self._equations([lead, *rest], mode + 1)
+        partial = small.values.transpose(self.order).reshape(*lead.shape[:2], -1)
+        return lambda rest, mode: (contract_components(partial, rest, mode), None)
 
     def take(self, items: Array) -> Stack:
         return self
