@@ -20,10 +20,10 @@ def _kinetic():
     return x[~np.isnan(x).all(axis=(1, 2, 3))]
 
 
-def _dreem():
-    path = Path(os.environ.get("GPUCORCON_DATA", ""), "dreem_tutorial.npz")
+def _from_data_folder(name):
+    path = Path(os.environ.get("GPUCORCON_DATA", ""), name)
     if not path.exists():
-        pytest.skip("GPUCORCON_DATA has no dreem_tutorial.npz")
+        pytest.skip(f"GPUCORCON_DATA has no {name}")
     return np.load(path)["x"]
 
 
@@ -36,7 +36,8 @@ _REAL = {
     "sugar": gpucorcon.datasets.sugar,
     "sugar with gaps": lambda: gpucorcon.datasets.sugar(complete=False),
     "amino": gpucorcon.datasets.amino,
-    "drEEM tutorial": _dreem,
+    "drEEM tutorial": lambda: _from_data_folder("dreem_tutorial.npz"),
+    "chromatograms": lambda: _from_data_folder("known_rank/hplc_all4.npz"),
     "COVID-19 serology": lambda: tensorly.datasets.load_covid19_serology().tensor,
     "IL-2 with gaps": lambda: tensorly.datasets.load_IL2data().tensor,
     "kinetic with gaps": _kinetic,

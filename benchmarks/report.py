@@ -27,36 +27,27 @@ def markdown(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def ratio(entry, entries):
-    """Against the fastest peer that is accurate enough or, if none is, the fastest of all."""
-    rivals = [
-        e for e in entries if not e["who"].startswith("gpucorcon") and "pilot" not in e["who"]
-    ]
-    if not rivals or not entry["who"].startswith("gpucorcon"):
-        return None
-    return (
-        min(e["seconds"] for e in [e for e in rivals if e["counts"]] or rivals) / entry["seconds"]
-    )
+def fastest_peer(entries):
+    """The fastest of those that are accurate enough or, if none is, of all."""
+    peers = [e for e in entries if not e["who"].startswith("gpucorcon") and "pilot" not in e["who"]]
+    return min([e for e in peers if e["counts"]] or peers, key=lambda e: e["seconds"])
 
 
 def race_table(name, works):
+    """One row for each work. The terminal gets every library's figures, and any missed target."""
     rows = []
     for work, entries in works.items():
-        for index, entry in enumerate(
-            sorted(entries, key=lambda e: not e["who"].startswith("gpucorcon"))
-        ):
-            faster = ratio(entry, entries)
-            verdict = times(faster) if faster else ""
-            if faster and faster < (entry["target"] or 0):
-                print(f"{work}: {faster:.1f}x misses the target of {entry['target']}x")
-            accuracy = entry["accuracy"] + " †" * (not entry["counts"])
-            rows.append(
-                [work * (index == 0), entry["who"], duration(entry["seconds"]), accuracy, verdict]
-            )
-    return markdown(
-        ["Work", "Library", "Time", ACCURACY.get(name, "Accuracy"), "Against the fastest peer"],
-        rows,
-    )
+        ours, peer = next(e for e in entries if e["who"] == "gpucorcon"), fastest_peer(entries)
+        gain = peer["seconds"] / ours["seconds"]
+        for entry in entries:
+            print(f"{work}: {entry['who']}, {duration(entry['seconds'])}, {entry['accuracy']}")
+        if gain < (ours["target"] or 0):
+            print(f"{work}: {gain:.1f}x misses the target of {ours['target']}x")
+        timings = duration(ours["seconds"]), f"{peer['who']}: {duration(peer['seconds'])}"
+        accuracies = (e["accuracy"] + " †" * (not e["counts"]) for e in (ours, peer))
+        rows.append([work, *timings, times(gain), *accuracies])
+    header = ["Work", "gpucorcon", "The fastest peer", "Gain", ACCURACY.get(name, "Accuracy")]
+    return markdown([*header, "The peer's"], rows)
 
 
 def chart(works, path, title):

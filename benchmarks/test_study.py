@@ -20,6 +20,8 @@ STUDIES = [  # tensor, rank, ratios, samples a cell for the peers
     ("sugar", 5, (0.5, 0.2, 0.08), 3),
     ("amino", 3, (0.5, 0.2), 10),
     ("COVID-19 serology", 3, (0.2, 0.08), 6),
+    ("chromatograms", 4, ((0.5, 0.5, 0.5), (0.5, 0.2, 0.2)), 10),
+    ("Indian Pines", 3, (0.08, 0.04), 6),
     ("90x70x50", 5, (0.3, 0.15), 10),
 ]
 RACES = [  # the first study has every peer, and the others the two fastest
