@@ -437,3 +437,12 @@ def test_numbers_typed_as_text_and_formulas(workbook):
         load(path("=1+1"))
     with pytest.raises(InputError, match="line 2 has '#DIV/0!'"):
         load(path("#DIV/0!"))
+
+
+def test_shuffled_rows_under_a_corner_of_0_are_not_taken_for_values(tmp_path):
+    order = [3, 0, 5, 1, 4, 2]
+    rows = [[0, *EX], *grid(X[0][order], np.array(EM)[order])]
+    np.savetxt(tmp_path / "a.csv", rows, delimiter=",")
+    with pytest.raises(InputError, match="may be an axis"):
+        load(tmp_path)
+    np.testing.assert_equal(load(tmp_path, axes="both").data, X[:1])

@@ -368,3 +368,10 @@ def test_tns_is_never_densified(write):
 def test_tns_faults(write, text, message):
     with pytest.raises(InputError, match=message):
         load(write(text, "x.tns"))
+
+
+@pytest.mark.parametrize("header", ["site,day,x1,x2", "site,day,wave 1,wave 2"])
+def test_a_long_table_may_number_its_last_columns(write, header):
+    values = np.arange(24).reshape(2, 3, 4) + 0.5
+    rows = [f"{'ab'[i]},{j},{k},{v}" for (i, j, k), v in np.ndenumerate(values)]
+    np.testing.assert_equal(load(write("\n".join([header, *rows]))).data, values)

@@ -74,7 +74,8 @@ def reading(path: Path | str) -> Iterator[None]:
     try:
         yield
     except GpucorconError as error:
-        raise type(error)(f"{path}: {error}") from error.__cause__
+        message = str(error).removeprefix(f"{Path(path).name}: ")  # a sample that is read alone
+        raise type(error)(f"{path}: {message}") from error.__cause__
     except MemoryError as error:
         raise TooLargeError(f"{path}: does not fit in memory; {_TOO_LARGE}") from error
     except PermissionError as error:

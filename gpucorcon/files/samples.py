@@ -111,14 +111,18 @@ def _is_axis(side: str, matrices: list[Matrix]) -> bool | None:
     # One file, or copies of it, cannot show what stays the same from sample to sample.
     telling = any(not np.array_equal(first.values, m.values, equal_nan=True) for m in matrices)
     if side == "rows":
-        verdict = _evidence([matrix.values[:, 0] for matrix in matrices], telling)
-        if verdict is None and first.columns and first.columns.values[0] == 0:
-            return True
+        lefts = [matrix.values[:, 0] for matrix in matrices]
+        verdict = _evidence(lefts, telling)
+        if first.columns and first.columns.values[0] == 0:  # the corner that MATLAB users write
+            shuffled = len(_groups([np.sort(left) for left in lefts])) == 1
+            if verdict is False and shuffled and len(np.unique(lefts[0])) == len(lefts[0]):
+                return None
+            return verdict is not False
         return verdict
     tops = [matrix.values[0, int(matrix.open_rows) :] for matrix in matrices]
     verdict = _evidence(tops, telling)
     if verdict is None and first.open_rows:
-        if first.values[0, 0] == 0:  # the corner that MATLAB users write
+        if first.values[0, 0] == 0:
             return True if not telling or len(_groups(tops)) == 1 else None
         if len(_groups(tops)) > 1 and _is_axis("rows", matrices):
             return False  # the row has its own place on the other axis

@@ -106,6 +106,8 @@ def _spread(
         return [], []
     if not (found := _numbers_in(table, spread)):
         return [], []
+    if not named and _is_grid(columns[:-1]) and not _are_distinct(_without(columns, *spread)):
+        return [], []  # a long table, whose last columns have names such as x1 and x2
     axis, order = np.unique(found[0], return_index=True)
     if len(axis) < len(found[0]):
         raise InputError("its header has the same number over two columns; correct it")
