@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from .cp.given import host_factors
 from .cp.model import CPModel
 from .cp.stokes import caution, without_false_peaks
 from .errors import InputError
-from .labels import preparation_of
+from .labels import Step, preparation_of
 from .preparation import repeat, scatter
 from .preparation.scatter import mask_scatter
 from .present import output
@@ -42,7 +43,7 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
     Parameters
     ----------
     model
-        A model of samples, emission and excitation, in any order.
+        A model of samples, emission and excitation, in any order. Its data must not be centred.
     x
         New samples to predict, as for :meth:`CPModel.predict`, in place of the model's own.
 
@@ -60,6 +61,7 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
     """
     samples = sample_mode(model)
     if x is None:
+        require_uncentred(model.preparation)
         factors = _unscaled(model)
         return factors.pop(samples) * to_host(model.weights) * _peaks(factors)
     return at_peaks(model, to_host(model.predict(x, samples)), x)
@@ -67,11 +69,17 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
 
 def at_peaks(model: CPModel, scores: np.ndarray, x: Any) -> np.ndarray:
     """The Fmax of the scores that were predicted for ``x``."""
+    require_uncentred(model.preparation)
     samples = sample_mode(model)
     sizes = repeat.divisors(preparation_of(x)).get(samples, 1.0)
     if np.ndim(repeat.divisors(model.preparation).get(samples, 1.0)) > np.ndim(sizes):
         raise InputError("the model's samples were scaled: pass model.prepare(x)")
     return scores * np.reshape(sizes, (-1, 1)) * _peaks(without(_unscaled(model), samples))
+
+
+def require_uncentred(steps: Sequence[Step]) -> None:
+    if any(step.name == "center" for step in steps):
+        raise InputError("a model of centred data has no Fmax: use its scores, or do not centre")
 
 
 def _peaks(spectra: list[np.ndarray]) -> np.ndarray:

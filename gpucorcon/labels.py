@@ -199,7 +199,11 @@ class LabeledTensor:
         mode = options.mode(mode, self.ndim)
         axis, size = self.axes[mode], self.shape[mode]
         names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-        kept = np.setdiff1d(np.arange(size), [n for name in names for n in axis.find(name, size)])
+        labels, texts = axis.labels(size), dict.fromkeys(map(str, names))
+        exact = set(labels)
+        found = [n for n, label in enumerate(labels) if label in texts]
+        found += [n for text in texts if text not in exact for n in axis.find(text, size)]
+        kept = np.setdiff1d(np.arange(size), found)
         if not len(kept):
             raise InputError(f"that would leave nothing of {axis.name}: leave out fewer")
         return self.take(kept, mode)
@@ -230,7 +234,7 @@ class LabeledTensor:
             if axis.values is not None
         }
         # A scatter mask follows the wavelengths, so it holds whatever is done to the array next.
-        masks = [step.settings["bands"] for step in self.preparation if step.name == "mask_scatter"]
+        masks = masks_of(self.preparation)
         data = self.data if hasattr(self.data, "dask") else np.array(self)
         attrs = {"mask_scatter": json.dumps(masks)} if masks else {}
         return xarray.DataArray(data, coords, dims, attrs=attrs)
@@ -245,6 +249,11 @@ class LabeledTensor:
                 steps.append(Step("select", settings))
                 modes -= isinstance(pick, int)
         return tuple(steps)
+
+
+def masks_of(steps: Sequence[Step]) -> list[dict[str, Any]]:
+    """The bands of each scatter mask among these steps."""
+    return [step.settings["bands"] for step in steps if step.name == "mask_scatter"]
 
 
 def preparation_of(x: Any) -> tuple[Step, ...]:

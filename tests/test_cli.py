@@ -381,3 +381,10 @@ def test_one_output_that_fails_keeps_all_the_old_ones(run, monkeypatch):
     monkeypatch.setattr(gpucorcon, "parafac", parafac)
     assert run("fit x.npy --rank 2 --save out/m.json --loadings out --csv s.csv --force")[0] == 1
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+def test_predict_takes_a_sample_mode_and_options_before_the_file(ask, x):
+    model = gpucorcon.parafac(x, 2, rng=0)
+    model.save("m.json")
+    scores = ask("predict m.json --sample-mode 2 --exclude 0 x.npy")["scores"]
+    np.testing.assert_allclose(scores, (model.factors[2] * model.weights)[1:], rtol=1e-4)

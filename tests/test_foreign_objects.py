@@ -97,3 +97,12 @@ def test_what_cannot_be_one_tensor_says_what_to_pass():
         gpucorcon.parafac(table, 1)
     tensor = table.set_index(["dim_0", "dim_1", "dim_2"])["v"].to_xarray()
     assert gpucorcon.corcondia(tensor, (None, FACTORS)) == pytest.approx(100)
+
+
+def test_labelled_slices_in_different_orders_are_not_stacked():
+    frame = pd.DataFrame(np.arange(6.0).reshape(2, 3), columns=["Fz", "Cz", "Pz"])
+    assert gpucorcon.center([frame, frame.set_axis([2, 3])]).shape == (2, 2, 3)
+    x = gpucorcon.datasets.fluorescence(shape=(2, 8, 6))
+    for slices in ([frame, frame[["Cz", "Fz", "Pz"]]], [frame, frame[::-1]], [x[0], x[1, ::-1]]):
+        with pytest.raises(gpucorcon.InputError, match=r"slices 0 and 1 .* orders"):
+            gpucorcon.center(slices)

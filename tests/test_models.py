@@ -149,6 +149,7 @@ def test_a_cut_foreign_or_damaged_file_is_named(tmp_path):
     good = json.loads(text)
     changes = [
         {"weights": [1]},
+        {"version": "1"},
         {"factors": good["factors"][:2]},
         {"factors": [[[1, "x"]]] * 3},
         {"nonnegative": [7]},

@@ -228,3 +228,54 @@ def test_fmax_and_predictions_match_dreem(data_dir):
     half = gpucorcon.parafac(x[::2], 5, nonnegative=True, rng=0)
     held_out = paired(eem.fmax(half, x[1::2]), slice(1, None, 2))
     assert np.corrcoef(held_out.T, theirs[1::2].T).diagonal(5).min() > 0.999
+
+
+def test_zeros_make_up_nothing_for_a_sample_or_a_scan_that_is_missing():
+    values = X.data.copy()
+    values[3] = values[:, 5] = values[7, :, -1] = np.nan
+    x = eem.mask_scatter(replace(X, data=values), below="zero")
+    assert np.isnan(x.data[np.isnan(values)]).all()
+    assert x.data[0, 0, -1] == 0
+
+
+def test_a_dead_channel_stays_zero_through_centring_and_scaling():
+    values = np.random.default_rng(0).random((31, 40, 5))
+    values[:, 1:] = values[0, 1:]
+    assert not scale(center(values, 0), 1).data[:, 1:].any()
+
+
+def test_samples_that_were_not_prepared_as_the_models_are_refused():
+    both = scale(center(X), 2)
+    model = gpucorcon.parafac(both[:8], 2, rng=0)
+    np.testing.assert_allclose(model.predict(both[8:]), model.predict(model.prepare(X[8:])))
+    for new in (X.data[:8], center(X)[:8], scale(center(X[:8]), 2), center(scale(X, 2))[:8]):
+        for call in (model.predict, model.influence):
+            with pytest.raises(InputError, match=r"model\.prepare"):
+                call(new)
+    for new in (None, both):
+        with pytest.raises(InputError, match="no Fmax"):
+            eem.fmax(model, new)
+    with pytest.raises(InputError, match="uncut"):
+        gpucorcon.parafac(center(X, 1)[:, 9:], 2, rng=0).prepare(X[:, 9:])
+
+
+def test_a_scaled_model_finds_its_labels_in_a_wider_descending_scan():
+    model = gpucorcon.parafac(scale(center(replace(X[:, 9:], preparation=())), 0), 2, rng=0)
+    np.testing.assert_allclose(model.predict(model.prepare(X[:, ::-1])), model.scores, rtol=1e-5)
+
+
+@pytest.mark.parametrize("below", [True, "zero"])
+def test_raw_data_gets_the_models_mask(below):
+    lit = replace(X, data=np.nan_to_num(eem.mask_scatter(X).data, nan=50))
+    masked = eem.mask_scatter(lit, below=below)
+    model = gpucorcon.parafac(masked, 2, rng=0, starts=1)
+    for raw in (lit, lit.data):
+        np.testing.assert_allclose(model.predict(raw), model.predict(masked))
+        np.testing.assert_allclose(model.influence(raw)[0].rms, model.influence(masked)[0].rms)
+
+
+@pytest.mark.parametrize("names", [("Em", "Ex", "lake"), ("neuron", "time", "Sample")])
+def test_names_tell_where_the_samples_are(names):
+    x = LabeledTensor(np.moveaxis(X.data, 0, 2), tuple(map(Axis, names)))
+    model = gpucorcon.parafac(x, 2, rng=0)
+    np.testing.assert_allclose(model.predict(x[:, :, :3]), model.scores[:3], rtol=1e-5)

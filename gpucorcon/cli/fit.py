@@ -64,6 +64,8 @@ def _check(args: Namespace, x: LabeledTensor, mode: int) -> None:
     """Refuse before the fit what would fail after it."""
     if args.fmax and args.csv is None:
         raise InputError("--fmax needs --csv FILE to write to; add it")
+    if args.fmax:
+        eem.require_uncentred(x.preparation)
     if args.sample is not None:
         x.axes[mode].find(args.sample, x.shape[mode])
     if (args.fmax or args.openfluor is not None) and x.ndim != 3:

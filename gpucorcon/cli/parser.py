@@ -20,10 +20,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Files(argparse.Action):
-    """No file, one, or the several to which a shell expanded a pattern."""
+    """One file, or the several to which a shell expanded a pattern."""
 
     def __call__(self, parser: Any, namespace: Any, names: Any, option: Any = None) -> None:
-        setattr(namespace, self.dest, names[0] if len(names) == 1 else names or None)
+        setattr(namespace, self.dest, names[0] if len(names) == 1 else names)
 
 
 def build() -> argparse.ArgumentParser:
@@ -92,7 +92,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
 def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
     _input(parser, required=True)
-    _exclude(parser.add_argument_group("preparation").add_argument)
+    _samples(parser.add_argument_group("preparation").add_argument, "the model's")
     _scores(_output(parser))
 
 
@@ -148,7 +148,7 @@ def _tucker(parser: argparse.ArgumentParser) -> None:
 def _input(parser: argparse.ArgumentParser, required: bool) -> None:
     group = parser.add_argument_group("input")
     source = group.add_mutually_exclusive_group(required=required)
-    source.add_argument(
+    files = source.add_argument(
         "file",
         nargs="*",
         default=(),
@@ -157,6 +157,8 @@ def _input(parser: argparse.ArgumentParser, required: bool) -> None:
         help="an array file, a table or an image; or a folder, a pattern or a list of matrices"
         + " (default: a simulated tensor of rank 3)" * (not required),
     )
+    # A group takes only "*", but in `predict MODEL --fmax FILE` that would match before the option.
+    files.nargs, files.default = "+", None
     source.add_argument("--dataset", choices=DATASETS, help="a built-in tensor in place of FILE")
     add = group.add_argument
     add("--slice", metavar="INDEX", help="the part to use, in NumPy's notation, such as :,9:,:")
@@ -175,8 +177,7 @@ def _input(parser: argparse.ArgumentParser, required: bool) -> None:
 
 def _preparation(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("preparation, in this order").add_argument
-    add("--sample-mode", type=int, metavar="MODE", help="the mode of the samples (default: 0)")
-    _exclude(add)
+    _samples(add, "as the names tell, or else 0")
     add("--mask-scatter", action="store_true", help="set scatter in fluorescence data to missing")
     for name, default in (("Rayleigh", 15), ("Raman", 10)):
         text = f"nm to mask on each side of {name} scatter, or two for its two orders"
@@ -200,7 +201,8 @@ def _preparation(parser: argparse.ArgumentParser) -> None:
     add("--scale", type=values.integers, metavar="MODES", help="scale within these modes")
 
 
-def _exclude(add: AddOption) -> None:
+def _samples(add: AddOption, default: str) -> None:
+    add("--sample-mode", type=int, metavar="MODE", help=f"the samples' mode (default: {default})")
     add("--exclude", action="append", metavar="NAMES", help="samples to leave out, such as a1,b7")
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from .. import eem
+from .. import eem, options
 from ..cp import prediction, tables
 from ..cp.model import CPModel
 from ..labels import shape_text
@@ -17,6 +18,9 @@ from . import common, preparation
 def run(args: Namespace) -> None:
     model = CPModel.load(args.model)
     common.reserve(args, [args.csv])
+    if args.sample_mode is not None:
+        chosen = options.mode(args.sample_mode, len(model.shape), "sample_mode")
+        model = replace(model, sample_mode=chosen)
     mode = eem.sample_mode(model) if args.fmax else model.sample_mode
     x = model.prepare(preparation.without_samples(common.read(args), args.exclude, mode), mode)
     scores, explained, axis = prediction.predict(model, x, mode)

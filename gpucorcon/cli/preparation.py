@@ -9,6 +9,7 @@ import gpucorcon
 from .. import options
 from ..errors import InputError
 from ..labels import LabeledTensor
+from ..preparation import scatter
 from . import common
 
 
@@ -30,7 +31,9 @@ def read(args: Namespace) -> LabeledTensor:
 
 
 def sample_mode(args: Namespace, x: LabeledTensor) -> int:
-    return options.mode(args.sample_mode or 0, max(x.ndim, 1), "sample_mode")
+    if args.sample_mode is None:
+        return scatter.sample_mode(x.axes)
+    return options.mode(args.sample_mode, max(x.ndim, 1), "sample_mode")
 
 
 def without_samples(x: LabeledTensor, lists: list[str] | None, mode: int) -> LabeledTensor:

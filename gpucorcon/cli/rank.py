@@ -14,7 +14,7 @@ from ..ranks import table as evidence
 from ..ranks.result import RankSelection
 from . import common, figures, preparation
 
-_OPTIONS = ("max_rank", "starts", "nonnegative", "rule", "threshold", "denominator", "sample_mode")
+_OPTIONS = ("max_rank", "starts", "nonnegative", "rule", "threshold", "denominator")
 
 
 def run(args: Namespace) -> None:
@@ -22,6 +22,7 @@ def run(args: Namespace) -> None:
     folders = figures.paths(args.figures, evidence.PLOTS) + tables.reserved(args.loadings, x.ndim)
     common.reserve(args, [args.report, args.csv, *folders])
     options = common.given(args, *_OPTIONS)
+    options["sample_mode"] = preparation.sample_mode(args, x)
     with common.running(args) as running, common.progress() as progress:
         selection = gpucorcon.select_rank(x, **options, **running, progress=progress)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
-from ..labels import Axis, LabeledTensor, default_axes, shape_text
+from ..labels import Axis, LabeledTensor, default_axes, masks_of, shape_text
 from ..preparation import repeat, scatter
 from ..preparation.loaded import labeled, on_host
 
@@ -37,7 +37,10 @@ def mode_order(model: CPModel, axes: Sequence[Axis]) -> list[int]:
 
 
 def on_axes(model: CPModel, x: Any, free: int | None) -> tuple[LabeledTensor, list[int]]:
-    """The data and its :func:`mode_order`, once every mode but ``free`` is seen to match."""
+    """The data, masked as the model's was, and its :func:`mode_order`.
+
+    Every mode but ``free`` must match the model's, and so must any centring and scaling.
+    """
     tensor = labeled(x)
     if free is not None and tensor.ndim == len(model.shape) - 1:
         tensor = _one_slice(tensor, model.axes[free].name, free)
@@ -46,16 +49,28 @@ def on_axes(model: CPModel, x: Any, free: int | None) -> tuple[LabeledTensor, li
             f"the model is of a {shape_text(model.shape)} tensor, and the data is"
             f" {shape_text(tensor.shape)}: give it as many modes"
         )
-    raw = isinstance(x, LabeledTensor) and not repeat.rescales(x.preparation)
-    if raw and repeat.rescales(model.preparation):
+    steps, samples = model.preparation, model.sample_mode if free is None else free
+    if repeat.rescales(steps) and not repeat.rescaled_alike(steps, tensor.preparation, samples):
         raise InputError(
-            "the model's data was centred or scaled, and this is not: pass model.prepare(x)"
+            "this is not centred and scaled as the model's data was: pass model.prepare(x), with"
+            " x as it was measured"
         )
     order = mode_order(model, tensor.axes)
     for axis, size, mode in zip(tensor.axes, tensor.shape, order, strict=True):
         if mode != free:
             _require_same(model.axes[mode], model.shape[mode], axis, size)
-    return tensor, order
+    return _masked(model, tensor, order, free), order
+
+
+def _masked(model: CPModel, x: LabeledTensor, order: list[int], free: int | None) -> LabeledTensor:
+    modes = scatter.named_modes(model.axes)
+    lacking = [b for b in masks_of(model.preparation) if b not in masks_of(x.preparation)]
+    if lacking and modes and free not in modes:
+        axes = (model.axes[n] if n in modes else a for n, a in zip(order, x.axes, strict=True))
+        x, places = replace(x, axes=tuple(axes)), (order.index(modes[0]), order.index(modes[1]))
+        for bands in lacking:
+            x = scatter.mask_scatter(x, modes=places, **bands)
+    return x
 
 
 def fitted_data(model: CPModel, x: Any) -> LabeledTensor:
@@ -75,13 +90,23 @@ def prepare(model: CPModel, x: Any, free: int) -> LabeledTensor:
         tensor = _one_slice(tensor, model.axes[free].name, free)
     if tensor.ndim == len(model.shape) and any(step.name != "mask_scatter" for step in steps):
         _require_order(model, mode_order(model, tensor.axes))
+    cuts = [step.settings for step in steps if step.name == "select"]
+    if not any(isinstance(cut["index"], int) for cut in cuts):  # which would renumber the modes
+        tensor = _by_label(model, tensor, {free, *(cut["mode"] for cut in cuts)})
     tensor = repeat.repeat(steps, tensor, free)
-    if tensor.ndim == len(model.shape) and not repeat.rescales(steps):
-        for n, mode in enumerate(mode_order(model, tensor.axes)):
-            found = None if mode == free else _positions(model.axes[mode], tensor.axes[n])
-            if found is not None and found.tolist() != list(range(tensor.shape[n])):
-                tensor = tensor.take(found, n)
+    if not repeat.rescales(steps):
+        tensor = _by_label(model, tensor, {free})
     return on_axes(model, tensor, free)[0]
+
+
+def _by_label(model: CPModel, x: LabeledTensor, left_alone: set[int]) -> LabeledTensor:
+    """Pick the model's labels, in its order, from each mode of the data that has them all."""
+    if x.ndim == len(model.shape):
+        for n, mode in enumerate(mode_order(model, x.axes)):
+            found = None if mode in left_alone else _positions(model.axes[mode], x.axes[n])
+            if found is not None and found.tolist() != list(range(x.shape[n])):
+                x = x.take(found, n)
+    return x
 
 
 def _one_slice(x: LabeledTensor, name: str, mode: int) -> LabeledTensor:

@@ -15,6 +15,7 @@ from ..data.tensors import Tensor
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor, Step
 from ..pair import Pair
+from ..preparation import scatter
 from ..present import output
 from . import components, file, matching, prediction, tables
 from .diagnosis import Diagnosis
@@ -76,6 +77,7 @@ class CPModel(Pair):
             nonnegative=tuple(n for n, flag in enumerate(problem.nonnegative) if flag),
             stopped=fit.stopped.value,
             preparation=tensor.preparation,
+            sample_mode=scatter.sample_mode(tensor.axes),
         )
 
     def __iter__(self) -> Iterator[Any]:
@@ -118,8 +120,8 @@ class CPModel(Pair):
     def predict(self, x: Any, mode: int | None = None) -> Array:
         """The scores of new samples, with the other modes held at the model's loadings.
 
-        The model's constraint and scatter mask apply. For data that still needs the model's
-        slicing, centring or scaling, pass ``model.prepare(x)``.
+        The model's constraint and scatter mask apply. If its data was sliced, centred or scaled,
+        pass ``model.prepare(x)``.
 
         Parameters
         ----------

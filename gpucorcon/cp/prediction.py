@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +15,6 @@ from ..backend.linalg import gram
 from ..data.tensors import Input
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor
-from ..preparation import repeat
 from ..preparation.loaded import on_host
 from . import matching
 from .given import host_factors
@@ -47,19 +47,10 @@ def predict(model: CPModel, x: Any, mode: int) -> Prediction:
         sides = given.open(np).source.mttkrp(loadings, lead)
         scores = solve_mode((sides, None), shared, nonnegative, None)[0].T
         return Prediction(scores, np.full(len(scores), np.nan), tensor.axes[lead])
-    hidden = ~_seen(model, without(order, lead), known)
+    hidden = ~functools.reduce(np.logical_and.outer, known)
     parts = [_solve(block, hidden, rest, shared, nonnegative) for block in _blocks(tensor, lead)]
     scores, explained = map(np.concatenate, zip(*parts, strict=True))
     return Prediction(scores, explained, tensor.axes[lead])
-
-
-def _seen(model: CPModel, modes: Sequence[int], known: Sequence[np.ndarray]) -> np.ndarray:
-    """The cells of a slice that have loadings and lie outside the model's scatter masks."""
-    seen = np.ones([len(flags) for flags in known], dtype=bool)
-    for n, flags in enumerate(known):
-        seen &= np.expand_dims(flags, without(range(len(known)), n))
-    axes = [model.axes[n] for n in modes]
-    return seen & ~repeat.scatter_of(model.preparation, axes, seen.shape)
 
 
 def _blocks(x: LabeledTensor, lead: int) -> Iterator[np.ndarray]:

@@ -63,6 +63,8 @@ def _array(x: Any) -> Any:
         return x
     try:
         return _stacked(x)
+    except InputError:
+        raise
     except ValueError:
         raise InputError("the slices differ in shape: give every one the same") from None
 
@@ -71,7 +73,25 @@ def _stacked(x: Any) -> np.ndarray:
     """Sequences of any depth as one array, with NaN for whatever is masked at any level."""
     if not isinstance(x, Sequence) or isinstance(x, str | bytes) or set(map(type, x)) <= _NUMBERS:
         return unmasked(x)
+    _check_aligned(x)
     return np.array([_item(item) for item in x])
+
+
+def _check_aligned(slices: Sequence[Any]) -> None:
+    """Refuse frames and other labelled slices that hold the same labels in different orders."""
+
+    def labels(x: Any) -> list[list[str]]:
+        if hasattr(x, "iloc"):
+            return [list(map(str, index)) for index in x.axes]
+        axes = unwrap(x)[1] if hasattr(x, "dims") or isinstance(x, LabeledTensor) else None
+        return [[a.name for a in axes], *(a.labels(0) for a in axes)] if axes else []
+
+    if first := labels(slices[0]):
+        for n, item in enumerate(slices):
+            if any(a != b and set(a) == set(b) for a, b in zip(first, labels(item), strict=False)):
+                raise InputError(
+                    f"slices 0 and {n} have their labels in different orders: sort them alike"
+                )
 
 
 def _item(x: Any) -> Any:

@@ -9,44 +9,57 @@ import numpy as np
 
 from ..algebra.products import without
 from ..errors import InputError
-from ..labels import Axis, LabeledTensor, Step, shape_text
+from ..labels import LabeledTensor, Step, shape_text
 from . import scaling, scatter
+
+_NUMBERS = {"center": "means", "scale": "sizes"}  # the steps that change values, and with what
 
 
 def repeat(steps: Sequence[Step], x: LabeledTensor, sample_mode: int) -> LabeledTensor:
     """Means and sizes that came from the old samples are reused; a sample's own are found anew."""
+    whole = False  # a step has used a mean or a size that depends on every entry of a sample
     for step, samples in zip(steps, _sample_modes(steps, sample_mode), strict=True):
         settings, mode = step.settings, step.settings.get("mode", 0)
         if step.name == "mask_scatter":
             x = _mask(x, settings)
         elif step.name == "select":
-            x = x if mode == samples else _select(x, **settings)
-        elif step.name == "center" and mode == samples:
+            x = x if mode == samples else _select(x, whole, **settings)
+        elif not _is_shared(step, samples):
+            x, whole = (scaling.center if step.name == "center" else scaling.scale)(x, mode), True
+        elif step.name == "center":
             _require(without(x.shape, mode), settings["means"], "centred")
             x = scaling.subtract(x, mode, settings["means"])
-        elif step.name == "center":
-            x = scaling.center(x, mode)
-        elif mode == samples:
-            x = scaling.scale(x, mode)
         else:
             _require(x.shape[mode : mode + 1], settings["sizes"], "scaled")
             x = scaling.divide(x, mode, settings["sizes"])
     return x
 
 
-def scatter_of(steps: Sequence[Step], axes: Sequence[Axis], shape: Sequence[int]) -> np.ndarray:
-    """The cells that the steps' scatter masks hide, on axes that those steps have named."""
-    hidden = np.zeros(shape, dtype=bool)
-    masks = [step.settings["bands"] for step in steps if step.name == "mask_scatter"]
-    if masks and (modes := scatter.named_modes(axes)):
-        for bands in masks:
-            hidden |= scatter.scattered(axes, modes, bands)
-    return hidden
+def rescaled_alike(steps: Sequence[Step], others: Sequence[Step], sample_mode: int) -> bool:
+    """Whether `others` centre and scale as a repeat of `steps` would."""
+    pairs = zip(steps, _sample_modes(steps, sample_mode), strict=True)
+    ours = [(step, samples) for step, samples in pairs if step.name in _NUMBERS]
+    theirs = [step for step in others if step.name in _NUMBERS]
+
+    def alike(step: Step, samples: int, other: Step) -> bool:
+        if (step.name, step.settings["mode"]) != (other.name, other.settings["mode"]):
+            return False
+        a, b = (one.settings[_NUMBERS[step.name]] for one in (step, other))
+        return not _is_shared(step, samples) or (
+            a.shape == b.shape and np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
+        )
+
+    return len(ours) == len(theirs) and all(alike(*a, b) for a, b in zip(ours, theirs, strict=True))
+
+
+def _is_shared(step: Step, samples: int) -> bool:
+    """Whether the means or sizes come from all the samples together, and not from each alone."""
+    return (step.name == "center") == (step.settings["mode"] == samples)
 
 
 def rescales(steps: Sequence[Step]) -> bool:
     """Whether any step changes values, rather than leaving some out."""
-    return any(step.name in ("center", "scale") for step in steps)
+    return any(step.name in _NUMBERS for step in steps)
 
 
 def divisors(steps: Sequence[Step]) -> dict[int, Any]:
@@ -103,8 +116,15 @@ def _mask(x: LabeledTensor, settings: dict[str, Any]) -> LabeledTensor:
     return scatter.mask_scatter(x, modes=modes, **settings["bands"], **given)
 
 
-def _select(x: LabeledTensor, mode: int, modes: int, length: int, index: Any) -> LabeledTensor:
+def _select(
+    x: LabeledTensor, whole: bool, mode: int, modes: int, length: int, index: Any
+) -> LabeledTensor:
     if x.ndim != modes or x.shape[mode] != length:
+        if whole:
+            raise InputError(
+                f"the model's samples were centred or scaled before mode {mode} was cut: give the"
+                f" new ones uncut, with {length} values there"
+            )
         return x  # cut already, or on another grid; the check of the axes decides
     if isinstance(index, int):
         return x[(slice(None),) * mode + (index,)]

@@ -17,7 +17,6 @@ from .loaded import labeled, values
 
 
 @on_input_device
-@on_input_device
 def center(x: Any, mode: int = 0) -> LabeledTensor:
     """Centre across a mode: subtract from each entry the mean over that mode.
 
@@ -42,10 +41,12 @@ def center(x: Any, mode: int = 0) -> LabeledTensor:
     tensor = labeled(x)
     mode = options.mode(mode, tensor.ndim)
     entries = values(tensor, "center")
-    return subtract(replace(tensor, data=entries), mode, to_host(_mean(entries, (mode,))))
+    means = _mean(entries, (mode,))
+    # Without this a constant keeps its rounding error, which `scale` would blow up to size 1.
+    means += _mean(entries - namespace(entries).expand_dims(means, mode), (mode,))
+    return subtract(replace(tensor, data=entries), mode, to_host(means))
 
 
-@on_input_device
 @on_input_device
 def scale(x: Any, mode: int) -> LabeledTensor:
     """Scale within a mode: divide each of its slices by that slice's root mean square.

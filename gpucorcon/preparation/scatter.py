@@ -29,7 +29,6 @@ _WORDS = ({"em", "emi", "emis", "emission"}, {"ex", "exc", "excit", "excitation"
 
 
 @on_input_device
-@on_input_device
 def mask_scatter(
     x: Any,
     *,
@@ -100,10 +99,13 @@ def mask_scatter(
         wavelengths(axis)  # refused under the name that the caller knows
         name = axis.name if _words(axis) & words else name
         axes[mode] = Axis(name, axis.values, "nm")
-    data = xp.where(move(scattered(axes, modes, bands), xp), np.nan, entries)
+    data = xp.where(move(_scattered(axes, modes, bands), xp), np.nan, entries)
     if below == "zero":
         emitted, absorbed = _grids(axes, modes)
-        data = xp.where(move(emitted < absorbed - bands["rayleigh"][0], xp), 0.0, data)
+        dark = move(emitted < absorbed - bands["rayleigh"][0], xp)
+        for mode in modes:  # a sample or a scan that was never measured stays missing
+            dark = dark & ~xp.isnan(entries).all(axis=mode, keepdims=True)
+        data[dark] = 0.0
     if emission is not None:
         settings["emission"], settings["excitation"] = (wavelengths(axes[n]) for n in modes)
     steps = (*tensor.preparation, Step("mask_scatter", settings))
@@ -119,7 +121,7 @@ def _grids(axes: Sequence[Axis], modes: tuple[int, int]) -> list[np.ndarray]:
     return [np.expand_dims(wavelengths(axes[n]), without(range(len(axes)), n)) for n in modes]
 
 
-def scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: dict[str, Any]) -> np.ndarray:
+def _scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: dict[str, Any]) -> np.ndarray:
     """The cells to hide, shaped to broadcast against a tensor on these axes."""
     emission, excitation = _grids(axes, modes)
     hidden = (emission < excitation) & (bands["below"] is True)
@@ -187,6 +189,13 @@ def named_modes(axes: Sequence[Axis]) -> tuple[int, int] | None:
     """The emission and the excitation mode, if their names tell."""
     first, second = ([n for n, a in enumerate(axes) if _words(a) & words] for words in _WORDS)
     return (first[0], second[0]) if len(first) == len(second) == 1 and first != second else None
+
+
+def sample_mode(axes: Sequence[Axis]) -> int:
+    """The mode that is named for the samples, or else the first that is not a wavelength."""
+    named = [n for n, axis in enumerate(axes) if axis.name.lower() in ("sample", "samples")]
+    others = [n for n in range(len(axes)) if n not in (named_modes(axes) or ())]
+    return next(iter(named + others), 0)
 
 
 def spectral_modes(

@@ -47,7 +47,9 @@ class Format:
             raise InputError(
                 f"{file} is not a saved {self.noun}; give a file that {self.writer} wrote"
             )
-        if (version := document.get("version")) not in range(1, self.version + 1):
+        if type(version := document.get("version")) is not int:
+            raise InputError(f"{file} is damaged: its version, {version!r:.40}, is no whole number")
+        if version not in range(1, self.version + 1):
             raise InputError(
                 f"{file} is in version {version!r} of the {self.noun} format, and this gpucorcon"
                 f" reads version {self.version}; upgrade gpucorcon"

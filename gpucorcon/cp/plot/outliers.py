@@ -42,7 +42,7 @@ def samples(
     axes.update_datalim([(0, 0)])
     axes.margins(0.09)
     axes.set(xlabel="Leverage", ylabel=measure, xlim=(0, None), ylim=(0, None))
-    axes.set_title(f"Influence at rank {rank}: one point for each index of {plain(axis.name)}")
+    axes.set_title(f"Leverage and residuals at rank {rank}, by {_noun(axis)}")
     _legend(figure)
 
     known = np.isfinite(leverage) & np.isfinite(residuals)
@@ -55,6 +55,10 @@ def samples(
     chosen = order[named[order]][:_MOST_NAMED]
     names.annotate(axes, leverage, residuals, {n: labels[n] for n in chosen})
     return figure
+
+
+def _noun(axis: Axis) -> str:
+    return "index of " * axis.name.startswith("mode ") + plain(axis.name)
 
 
 def every_mode(modes: Sequence[Influence], rank: int, sample_mode: int) -> Figure:
