@@ -254,3 +254,12 @@ def test_zarr_pickles_are_found_wherever_they_would_be_read(tmp_path, monkeypatc
     monkeypatch.setattr(zarr, "__version__", "3.0.10")
     with pytest.raises(BackendError, match=r"zarr>=3\.1"):
         load(path)
+
+
+def test_a_tiffs_channels_are_called_red_only_if_they_are(tmp_path):
+    tifffile = pytest.importorskip("tifffile")
+    pixels = np.arange(60, dtype="u1").reshape(5, 4, 3)
+    tifffile.imwrite(tmp_path / "x.tif", pixels, photometric="ycbcr")
+    x = load(tmp_path / "x.tif")
+    np.testing.assert_equal(x.data, pixels)
+    assert x.axes[2].values is None

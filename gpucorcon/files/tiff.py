@@ -40,7 +40,9 @@ def read(path: Path, variable: str | None = None) -> LabeledTensor:
         if len(series) > 1:
             data, codes = np.stack([data, *(one.asarray() for one in series[1:])]), "I" + codes
         orientation = page.tags.valueof("Orientation")
-        colour, alpha = page.photometric in (2, 6), page.extrasamples[-1:] in [(1,), (2,)]
+        # YCbCr (6) becomes RGB (2) only in JPEG's decoder.
+        colour = page.photometric == 2 or (page.photometric == 6 and page.compression in (6, 7))
+        alpha = page.extrasamples[-1:] in [(1,), (2,)]
 
     # Modes that are not in this list follow, with those that change fastest in the file first.
     order = sorted(range(data.ndim), key=lambda n: (("YXSCZT" + codes[n]).index(codes[n]), -n))
