@@ -17,6 +17,7 @@ import gpucorcon
 from gpucorcon import CPModel, InputError, LabeledTensor, eem
 from gpucorcon.cp.influence import squares_limit
 from gpucorcon.cp.model import PLOTS
+from gpucorcon.cp.prediction import predict
 from gpucorcon.datasets import fluorescence
 from gpucorcon.labels import Axis, default_axes
 from gpucorcon.present.names import shortened
@@ -236,7 +237,7 @@ def test_outliers_are_named_apart_even_in_a_heap(kind):
 
 def test_maps_show_the_right_numbers():
     axes = (Axis("ex", np.array([300, 250, 275])), Axis("s", np.array(list("abcd"))))
-    model = made_up((3, 4, 5), 2, (*axes, Axis("em", np.arange(5) + 400)), sample_mode=1)
+    model = made_up((3, 4, 5), 2, (*axes, Axis("em", 2 * np.arange(5) + 400)), sample_mode=1)
     x = noisy(model)
     x[0, 2, 1] = np.nan
     panels = model.plot("residuals", x, sample="c").axes[:3]
@@ -271,3 +272,19 @@ def test_an_export_leaves_nothing_of_the_last_and_takes_nothing_of_the_users(tmp
     made_up((2, 3, 4), 2).export_loadings(tmp_path, overwrite=True)
     left = {path.stem for path in tmp_path.iterdir()}
     assert left == {"weights", "notes", "copy", *(f"mode_{n}" for n in (0, 1, 2, 4, 9))}
+
+
+def test_lines_join_times_but_not_neurons():
+    model = made_up((4, 40, 30), 2)
+    model.factors[2][:] = np.sin(np.arange(30)[:, None] / [3, 5])
+    assert [axes.lines[0].get_linestyle() for axes in model.plot().axes] == ["None", "None", "-"]
+
+
+def test_sparse_predictions_say_how_much_is_explained():
+    model = made_up((4, 6, 5), 2)
+    x = noisy(model, 0.2)
+    x[x < 0.1] = 0
+    fitted = np.einsum("ir,jr,kr->ijk", model.predict(x), *model.factors[1:])
+    expected = 100 - 100 * ((x - fitted) ** 2).sum((1, 2)) / (x**2).sum((1, 2))
+    for data in (x, scipy.sparse.coo_array(x)):
+        np.testing.assert_allclose(predict(model, data, 0).explained, expected)

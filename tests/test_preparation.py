@@ -136,6 +136,8 @@ def test_a_model_repeats_its_preparation_on_a_few_of_its_samples(recipe, tmp_pat
     gpucorcon.parafac(RECIPES[recipe](X.drop("s11")), 2, rng=0).save(tmp_path / "m")
     model = gpucorcon.CPModel.load(tmp_path / "m")
     np.testing.assert_allclose(model.predict(model.prepare(X[2:5])), model.scores[2:5], rtol=1e-5)
+    turned = LabeledTensor(X.data[2:5].transpose(1, 2, 0), (*AXES[1:], Axis("sample")))
+    np.testing.assert_allclose(model.predict(model.prepare(turned)), model.scores[2:5], rtol=1e-5)
     if recipe != "mask":
         with pytest.raises(InputError, match=r"model\.prepare"):
             model.predict(X)

@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
         chosen = options.mode(args.sample_mode, len(model.shape), "sample_mode")
         model = replace(model, sample_mode=chosen)
     mode = eem.sample_mode(model) if args.fmax else model.sample_mode
-    x = model.prepare(preparation.without_samples(common.read(args), args.exclude, mode), mode)
+    x = preparation.without_samples(model.prepare(common.read(args), mode), args.exclude, mode)
     scores, explained, axis = prediction.predict(model, x, mode)
     word = "Fmax" if args.fmax else "score"
     values = eem.at_peaks(model, scores, x) if args.fmax else scores

@@ -76,8 +76,7 @@ def _masked(model: CPModel, x: LabeledTensor, order: list[int], free: int | None
 def fitted_data(model: CPModel, x: Any) -> LabeledTensor:
     """The data that the model was fitted to, under the model's labels."""
     tensor, order = on_axes(model, x, None)
-    _require_order(model, order)
-    return replace(tensor, axes=model.axes)
+    return replace(_arranged(tensor, order), axes=model.axes)
 
 
 def prepare(model: CPModel, x: Any, free: int) -> LabeledTensor:
@@ -88,8 +87,8 @@ def prepare(model: CPModel, x: Any, free: int) -> LabeledTensor:
     steps = model.preparation
     if tensor.ndim == len(model.shape) - 1:
         tensor = _one_slice(tensor, model.axes[free].name, free)
-    if tensor.ndim == len(model.shape) and any(step.name != "mask_scatter" for step in steps):
-        _require_order(model, mode_order(model, tensor.axes))
+    if tensor.ndim == len(model.shape):
+        tensor = _arranged(tensor, mode_order(model, tensor.axes))
     cuts = [step.settings for step in steps if step.name == "select"]
     if not any(isinstance(cut["index"], int) for cut in cuts):  # which would renumber the modes
         tensor = _by_label(model, tensor, {free, *(cut["mode"] for cut in cuts)})
@@ -114,10 +113,13 @@ def _one_slice(x: LabeledTensor, name: str, mode: int) -> LabeledTensor:
     return replace(x, data=data, axes=(*x.axes[:mode], Axis(name), *x.axes[mode:]))
 
 
-def _require_order(model: CPModel, order: list[int]) -> None:
-    if order != sorted(order):
-        wanted = ", ".join(axis.name for axis in model.axes)
-        raise InputError(f"the data's modes are in another order: arrange them as {wanted}")
+def _arranged(x: LabeledTensor, order: list[int]) -> LabeledTensor:
+    """The data with its modes in the model's order."""
+    if order == sorted(order):
+        return x
+    places = tuple(np.argsort(order).tolist())
+    data = x.data if hasattr(x.data, "transpose") else np.asarray(x)
+    return replace(x, data=data.transpose(places), axes=tuple(x.axes[n] for n in places))
 
 
 def _require_same(ours: Axis, length: int, theirs: Axis, size: int) -> None:

@@ -152,7 +152,8 @@ class CPModel(Pair):
         Parameters
         ----------
         x
-            New samples as they load. A labelled axis may hold more than the model's does.
+            New samples as they load. A labelled axis may hold more than the model's does, and
+            named modes may come in any order.
         mode
             The mode of the samples, as for ``predict``.
 

@@ -30,7 +30,7 @@ _UNSEEN = 1e-10  # the share of a component, or of a mix of them, below which ga
 class Prediction(NamedTuple):
     scores: np.ndarray
     explained: np.ndarray
-    """Percent of each slice's observed sum of squares; NaN for a sparse tensor."""
+    """Percent of each slice's observed sum of squares."""
     axis: Axis
 
 
@@ -44,9 +44,13 @@ def predict(model: CPModel, x: Any, mode: int) -> Prediction:
     shared, nonnegative = hadamard(map(gram, rest)), mode in model.nonnegative
     if (given := Input.of(tensor)).sparse:
         loadings = [*rest[:lead], np.zeros((1, model.rank, tensor.shape[lead])), *rest[lead:]]
-        sides = given.open(np).source.mttkrp(loadings, lead)
-        scores = solve_mode((sides, None), shared, nonnegative, None)[0].T
-        return Prediction(scores, np.full(len(scores), np.nan), tensor.axes[lead])
+        source = given.open(np).source
+        equations = source.mttkrp(loadings, lead), None
+        rows = solve_mode(equations, shared, nonnegative, None)
+        ones = [np.ones((1, 1, length)) for length in tensor.shape]
+        totals = source.squared_residuals(loadings, ones)[lead][0, 0]  # of scores of zero
+        explained = _explained(equations, shared, rows, totals)
+        return Prediction(rows[0].T, explained, tensor.axes[lead])
     hidden = ~functools.reduce(np.logical_and.outer, known)
     parts = [_solve(block, hidden, rest, shared, nonnegative) for block in _blocks(tensor, lead)]
     scores, explained = map(np.concatenate, zip(*parts, strict=True))
@@ -77,12 +81,16 @@ def _solve(
     stack = DenseStack.of(values[None], None if observed.all() else observed[None], fixed)
     sides, grams = stack.lead_equations([rest[mode - 1] for mode in stack.order[1:]])
     rows = solve_mode((sides, grams), shared, nonnegative, None)
-    fitted = (rows * (2 * sides - left_sides((sides, grams), shared, rows)))[0].sum(axis=0)
-    scores, grams = rows[0].T, shared if grams is None else grams[0].transpose(2, 0, 1)
     totals = (values**2).reshape(len(values), -1).sum(axis=1)
-    explained = 100 * fitted / np.where(totals > 0, totals, np.nan)
+    explained = _explained((sides, grams), shared, rows, totals)
+    scores, grams = rows[0].T, shared if grams is None else grams[0].transpose(2, 0, 1)
     alive = shared[0].diagonal() > 0  # a component of zeros scores 0
     return np.where(_undetermined(grams) & alive, np.nan, scores), explained
+
+
+def _explained(equations: Any, shared: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> Any:
+    fitted = (rows * (2 * equations[0] - left_sides(equations, shared, rows)))[0].sum(axis=0)
+    return 100 * fitted / np.where(totals > 0, totals, np.nan)
 
 
 def _undetermined(grams: np.ndarray) -> np.ndarray:

@@ -85,7 +85,9 @@ def describe(steps: Sequence[Step]) -> list[str]:
         settings = step.settings
         if step.name == "select":
             kept = 1 if isinstance(settings["index"], int) else len(settings["index"])
-            words.append(f"kept {kept} of {settings['length']} in mode {settings['mode']}")
+            length = settings["length"]
+            verb = "reordered" if kept == length > 1 else f"kept {kept} of {length} in"
+            words.append(f"{verb} mode {settings['mode']}")
         elif step.name == "mask_scatter":
             rayleigh, raman = (
                 "/".join(dict.fromkeys(f"{width:g}" for width in settings["bands"][name]))

@@ -71,6 +71,23 @@ def is_named(axis: Axis) -> bool:
     return axis.values is not None and axis.values.dtype.kind not in "iufM"
 
 
+def is_continuous(axis: Axis, loadings: np.ndarray) -> bool:
+    """Whether a line may join neighbouring indices: wavelengths or times, but not neurons.
+
+    Where the indices are only numbered, the loadings tell, by being nearer to their neighbours
+    than independent values would be.
+    """
+    if is_named(axis):
+        return False
+    values = axis.values
+    if values is not None and (
+        values.dtype.kind == "M" or 2 * (np.diff(values) != 1).sum() > len(values)
+    ):
+        return True
+    known = loadings[np.isfinite(loadings).all(axis=1)]
+    return bool((np.diff(known, axis=0) ** 2).sum() <= ((known - known.mean(axis=0)) ** 2).sum())
+
+
 def positions(axis: Axis, size: int) -> np.ndarray:
     """Where each index of a mode lies: at its value, or else in order."""
     return np.arange(size) if axis.values is None or is_named(axis) else axis.values

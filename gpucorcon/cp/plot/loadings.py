@@ -28,10 +28,11 @@ def _overlaid(model: CPModel, sample_mode: int) -> Figure:
     figure = canvas(room + 1.7, 2.1 * len(model.shape) + 0.4 + 0.4 * (room > 6.3))
     panels = zip(figure.subplots(len(model.shape)), model.axes, host_factors(model), strict=True)
     for mode, (axes, axis, factor) in enumerate(panels):
+        joined = mode != sample_mode and names.is_continuous(axis, factor)
         for n, loading in enumerate(factor.T):
             label = str(n + 1) if mode == 0 else None
             style = {"color": COLOURS[n], "marker": "os^Dv<>"[n], "label": label}
-            curve(axes, axis, loading, mode != sample_mode, **style)
+            curve(axes, axis, loading, joined, **style)
         names.ticks(axes, axis, len(factor), room)
         axes.set(xlabel=plain(axis.title, 80), ylabel="Loading")
         axes.margins(x=0.015)
@@ -46,9 +47,10 @@ def _in_rows(model: CPModel, sample_mode: int) -> Figure:
     figure.set_layout_engine("constrained", hspace=0, h_pad=0.02)
     grid = figure.subplots(model.rank, len(rooms), width_ratios=rooms, sharey="col")
     for mode, (axis, factor) in enumerate(zip(model.axes, host_factors(model), strict=True)):
+        joined = mode != sample_mode and names.is_continuous(axis, factor)
         for axes, loading in zip(grid[:, mode], factor.T, strict=True):
             axes.axhline(0, color=GREY, linewidth=0.5)
-            curve(axes, axis, loading, mode != sample_mode, color=BLUE, marker="o", markersize=2.5)
+            curve(axes, axis, loading, joined, color=BLUE, marker="o", markersize=2.5)
             axes.grid(False)
             axes.margins(x=0.015)
             axes.locator_params(axis="y", nbins=2)
@@ -63,11 +65,10 @@ def _in_rows(model: CPModel, sample_mode: int) -> Figure:
     return figure
 
 
-def curve(axes: Axes, axis: Axis, values: np.ndarray, ordered: bool, **style: Any) -> None:
+def curve(axes: Axes, axis: Axis, values: np.ndarray, joined: bool, **style: Any) -> None:
     """One value for each index of a mode: a line along a scale, and else points."""
     x = names.positions(axis, len(values))
     order = np.argsort(x, kind="stable")
-    joined = ordered and not names.is_named(axis)
     known = np.pad(np.isfinite(values[order]), 1)
     alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line would not show these
     marked = None if not joined or len(x) <= 20 else alone.tolist()

@@ -70,7 +70,9 @@ def components(model: CPModel, sample_mode: int) -> Figure:
     figure = canvas(side * columns + 0.2, side * rows + 0.1)
     factors = host_factors(model)
     (y, y_order), (x, x_order) = (_shown(model.axes[n], model.shape[n]) for n in plane)
-    smooth = min(len(x), len(y)) > 1 and not any(names.is_named(model.axes[n]) for n in plane)
+    y_joined, x_joined = (
+        model.shape[n] > 1 and names.is_continuous(model.axes[n], factors[n]) for n in plane
+    )
     talls = factors[up][_thinned(model.shape[up])][y_order]
     wides = factors[across][_thinned(model.shape[across])][x_order]
     signed = any((np.nanmin(f, axis=0) < -0.2 * np.nanmax(f, axis=0)).any() for f in (talls, wides))
@@ -82,7 +84,7 @@ def components(model: CPModel, sample_mode: int) -> Figure:
         axes = figure.add_subplot(grid[row + 1, column])
         values = np.outer(tall, wide)
         colours = _colours(values, signed)
-        if smooth:  # no level lies at 0, where it would trace the noise
+        if x_joined and y_joined:  # no level lies at 0, where it would trace the noise
             levels = np.linspace(colours["vmin"], colours["vmax"], 12)[1:-1]
             axes.contourf(x, y, values, levels, extend="both", **colours)
         else:
@@ -90,14 +92,16 @@ def components(model: CPModel, sample_mode: int) -> Figure:
         _frame(axes, model, plane, 0.7 * side)
         top = figure.add_subplot(grid[row, column], xlim=axes.get_xlim())
         right = figure.add_subplot(grid[row + 1, column + 1], ylim=axes.get_ylim())
-        if smooth:
+        if x_joined:
             top.fill_between(x, wide, color=BLUE, alpha=0.15, linewidth=0)
             top.plot(x, wide, color=BLUE, linewidth=1.1)
+        else:
+            top.vlines(x, 0, wide, color=BLUE, linewidth=np.clip(60 / len(x), 0.5, 4))
+        if y_joined:
             right.fill_betweenx(y, tall, color=BLUE, alpha=0.15, linewidth=0)
             right.plot(tall, y, color=BLUE, linewidth=1.1)
         else:
-            top.vlines(x, 0, wide, color=BLUE, linewidth=min(4, 60 / len(x)))
-            right.hlines(y, 0, tall, color=BLUE, linewidth=min(4, 60 / len(y)))
+            right.hlines(y, 0, tall, color=BLUE, linewidth=np.clip(60 / len(y), 0.5, 4))
         top.set_axis_off()
         right.set_axis_off()
         top.set_title(f"Component {n + 1}", pad=2)
