@@ -8,6 +8,7 @@ SciPy and h5py see only handles to the objects of ``classdef`` classes, which ma
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files.common import Stored, require
+from gpucorcon.files.common import Stored, require, version
 
 # Stands for an object that was not decoded.
 OBJECT = np.empty(0)
@@ -59,8 +60,10 @@ def decode(path: Path, variables: dict[str, Any]) -> dict[str, Any]:
     import pandas
 
     names = undecoded(variables)
-    option = "future.infer_string"  # importing mat-io turns it on for the caller's whole program
-    with warnings.catch_warnings(), pandas.option_context(option, pandas.get_option(option)):
+    with warnings.catch_warnings(), contextlib.ExitStack() as undo:
+        if version(pandas) < (3, 0):  # importing mat-io turns this on for the caller's program
+            option = "future.infer_string"
+            undo.enter_context(pandas.option_context(option, pandas.get_option(option)))
         warnings.simplefilter("ignore", UserWarning)  # about classes that it leaves as they are
         # SciPy cannot tell the name of an object.
         found = require("matio").load_from_mat(
