@@ -71,9 +71,10 @@ def at_peaks(model: CPModel, scores: np.ndarray, x: Any) -> np.ndarray:
     """The Fmax of the scores that were predicted for ``x``."""
     require_uncentred(model.preparation)
     samples = sample_mode(model)
-    sizes = repeat.divisors(preparation_of(x)).get(samples, 1.0)
-    if np.ndim(repeat.divisors(model.preparation).get(samples, 1.0)) > np.ndim(sizes):
-        raise InputError("the model's samples were scaled: pass model.prepare(x)")
+    shape = [len(scores) if n == samples else size for n, size in enumerate(model.shape)]
+    if repeat.rescales(preparation_of(x)) and x.ndim < len(shape):
+        raise InputError("a scaled sample must keep its mode: pass x[i : i + 1], not x[i]")
+    sizes = repeat.divisors(preparation_of(x), shape).get(samples, 1.0)
     return scores * np.reshape(sizes, (-1, 1)) * _peaks(without(_unscaled(model), samples))
 
 
@@ -158,7 +159,7 @@ def _whole_nm(wavelengths: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _unscaled(model: CPModel) -> list[np.ndarray]:
-    sizes = repeat.divisors(model.preparation)
+    sizes = repeat.divisors(model.preparation, model.shape)
     factors, false = without_false_peaks(model.axes, host_factors(model))
     for n in false:
         warnings.warn(f"{caution(n)} The peak is left out here.", stacklevel=3)

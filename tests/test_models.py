@@ -151,6 +151,7 @@ def test_a_cut_foreign_or_damaged_file_is_named(tmp_path):
     changes = [
         {"weights": [1]},
         {"version": "1"},
+        {"preparation": [{"step": "select", "mode": 0, "modes": 3, "length": 4, "index": [4]}]},
         {"factors": good["factors"][:2]},
         {"factors": [[[1, "x"]]] * 3},
         {"nonnegative": [7]},

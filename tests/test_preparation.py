@@ -281,3 +281,19 @@ def test_names_tell_where_the_samples_are(names):
     x = LabeledTensor(np.moveaxis(X.data, 0, 2), tuple(map(Axis, names)))
     model = gpucorcon.parafac(x, 2, rng=0)
     np.testing.assert_allclose(model.predict(x[:, :, :3]), model.scores[:3], rtol=1e-5)
+
+
+def test_fmax_needs_a_record_of_scaling_that_fits():
+    x = scale(X, 0)
+    model = gpucorcon.parafac(x, 2, rng=0)
+    np.testing.assert_allclose(eem.fmax(model, x[3:4]), eem.fmax(model)[3:4], rtol=1e-5)
+    with pytest.raises(InputError, match="keep its mode"):
+        eem.fmax(model, x[3])
+    with pytest.raises(InputError, match="does not fit"):
+        eem.fmax(replace(model, preparation=scale(X[:1], 0).preparation))
+
+
+def test_fmax_after_two_modes_were_removed():
+    x = LabeledTensor(X.data[None, None] * np.ones((2, 2, 1, 1, 1)), (Axis("a"), Axis("b"), *AXES))
+    plain, scaled = (gpucorcon.parafac(y[1, 0], 2, rng=0) for y in (x, scale(x, 0)))
+    np.testing.assert_allclose(eem.fmax(scaled), eem.fmax(plain), rtol=1e-5)

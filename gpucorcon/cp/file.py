@@ -111,7 +111,12 @@ def _step(entry: dict[str, Any]) -> Step:
         settings |= {key: one(int, entry[key]) for key in ("modes", "length")}
         if settings["mode"] >= settings["modes"]:
             raise ValueError("a step names a mode that the data did not have")
-        return Step(name, settings | {"index": _index(entry["index"])})
+        index = _index(entry["index"])
+        kept = [index] if isinstance(index, int) else index
+        ends = [*kept[:1], *kept[-1:]] if isinstance(kept, range) else kept
+        if not len(ends) or not 0 <= min(ends) <= max(ends) < settings["length"]:
+            raise ValueError("a step keeps indices that the data did not have")
+        return Step(name, settings | {"index": index})
     if name not in ("center", "scale"):
         raise ValueError(f"{name!r:.40} is no step of preparation")
     key = "means" if name == "center" else "sizes"

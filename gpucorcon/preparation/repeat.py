@@ -62,20 +62,25 @@ def rescales(steps: Sequence[Step]) -> bool:
     return any(step.name in _NUMBERS for step in steps)
 
 
-def divisors(steps: Sequence[Step]) -> dict[int, Any]:
+def divisors(steps: Sequence[Step], shape: Sequence[int]) -> dict[int, Any]:
     """For each mode that was scaled, what each slice that remains was divided by in all."""
     found: dict[int, Any] = {}
-    for step in steps:
-        mode, index = step.settings.get("mode", 0), step.settings.get("index")
-        if step.name == "scale":
-            found[mode] = found.get(mode, 1.0) * step.settings["sizes"]
-        elif step.name == "select" and isinstance(index, int):
-            common = found.pop(mode)[index] if mode in found else 1.0
-            found = {n - (n > mode): sizes for n, sizes in found.items()}
-            found[0] = found.get(0, 1.0) * common
-        elif step.name == "select" and np.ndim(found.get(mode, 1.0)):
-            found[mode] = found[mode][np.asarray(index)]
-    return found
+    try:
+        for step in steps:
+            mode, index = step.settings.get("mode", 0), step.settings.get("index")
+            if step.name == "scale":
+                found[mode] = found.get(mode, 1.0) * step.settings["sizes"]
+            elif step.name == "select" and isinstance(index, int):
+                sizes = found.pop(mode, 1.0)
+                found = {n - (n > mode): others for n, others in found.items()}
+                found[0] = found.get(0, 1.0) * (sizes[index] if np.ndim(sizes) else sizes)
+            elif step.name == "select" and np.ndim(found.get(mode, 1.0)):
+                found[mode] = found[mode][np.asarray(index)]
+        if all(np.shape(sizes) in ((), (shape[n],)) for n, sizes in found.items()):
+            return found
+    except (IndexError, ValueError):
+        pass
+    raise InputError("the record of scaling does not fit the shape: prepare and fit the data anew")
 
 
 def describe(steps: Sequence[Step]) -> list[str]:
