@@ -146,3 +146,24 @@ def test_slices_that_share_patterns_of_gaps_fit_as_any_others():
     options = {"init": (np.ones(2), factors), "mask": np.isfinite(x), "tol": 1e-13}
     reference = decomposition.parafac(np.nan_to_num(x), 2, n_iter_max=500, **options)
     assert gc.parafac(x, 2, rng=0).explained == pytest.approx(explained(x, reference), abs=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(20, 20, 20), (45, 35, 25)])
+@pytest.mark.parametrize(("gaps", "nonnegative"), [(0, False), (0, True), (0.2, False)])
+@pytest.mark.parametrize("baseline", [False, True])
+def test_a_component_that_dwarfs_the_others_does_not_hide_them(shape, gaps, nonnegative, baseline):
+    factors = planted(shape, 3, positive=True)[1]
+    clean = full(factors) + 3000 if baseline else full(factors, [3e4, 1, 1])
+    x = with_gaps(clean + np.random.default_rng(0).normal(0, 0.01, shape), gaps)
+    model = gc.parafac(x, 3 + baseline, nonnegative=nonnegative, rng=0)
+    assert np.nansum((x - model.reconstruct()) ** 2) < np.nansum((x - clean) ** 2)
+
+
+def test_zeros_in_a_starting_model_mean_no_guess():
+    x, (a, b, c) = planted((20, 9, 8), 3, noise=0.05, positive=True)
+    model = gc.parafac(x, 3, init=([0, -1, 1], [a, 0 * b, 0 * c]), fixed=0, rng=0)
+    assert model.explained >= explained(x, (np.ones(3), [a, b, c]))
+    assert model.stopped == Stop.FROM_INIT
+    np.testing.assert_allclose(model.factors[0], a / np.linalg.norm(a, axis=0))
+    with pytest.raises(gc.InputError, match="column of zeros"):
+        gc.parafac(x, 3, init=(None, [a, 0 * b, c]), fixed=1)

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from references import full
+from references import full, planted
 
 import gpucorcon as gc
 
@@ -97,3 +97,18 @@ def test_too_little_memory_to_be_sure_is_refused_rather_than_guessed():
     x = np.broadcast_to(np.arange(1000.0), (1000, 1000, 1000))
     with pytest.raises(gc.TooLargeError, match="strongest directions needs about 32 MB"):
         gc.parafac(x, 1, memory="20MB")
+
+
+def test_a_long_tensor_with_no_room_for_a_proxy_is_fitted_without_one():
+    x = planted((6000, 10, 8), 2, noise=0.1)[0]
+    model = gc.parafac(x, 2, starts=2, memory=int(2.5 * x.nbytes), rng=0)
+    assert model.explained == pytest.approx(gc.parafac(x, 2, rng=0).explained)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_counts_are_fitted_at_least_as_well_as_by_their_largest_entry(seed):
+    rng, shape = np.random.default_rng(seed), (600, 500, 400)
+    x = scipy.sparse.coo_array((rng.poisson(2, 9000) + 1.0, rng.integers(0, shape, (9000, 3)).T))
+    x.sum_duplicates()
+    for call in (gc.parafac, gc.tucker):
+        assert call(x, 1, rng=0).explained >= 99.999 * x.data.max() ** 2 / np.sum(x.data**2)

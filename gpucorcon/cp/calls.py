@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..options import Nonnegative, Rng
 from . import consistency
 from .consistency import Denominator
-from .given import model_loadings, require_finite
+from .given import model_loadings, model_parts, require_finite
 from .model import CPModel
 from .plan import Plan
 from .problem import Problem
@@ -54,6 +54,7 @@ def parafac(
         ``True`` to keep all loadings non-negative, or the modes to constrain.
     init
         A model to start from, in place of the random starts: any ``(weights, factors)``.
+        Give zeros for loadings that you have no guess at.
     fixed
         Modes to hold at the loadings of ``init``. The components then keep its order.
     tol, max_iter
@@ -82,15 +83,29 @@ def parafac(
         raise InputError("fixed needs a model as init, and must leave at least one mode free")
     flags = zip(options.nonnegative(nonnegative, modes), held, strict=True)
     constrained = tuple(flag and not is_held for flag, is_held in flags)
-    start = None if init is None else model_loadings(init, given.shape, np)
-    if start and len(start[0]) != rank:
-        raise InputError(f"init has {len(start[0])} components: pass that as the rank, not {rank}")
+    start = None if init is None else _starting_loadings(init, given.shape, rank, held)
     tensor = given.open(given.backend(backend, 100 * rank), memory, client)
     options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
     problem = Problem(tensor.source, constrained, held)
     search = Search(problem, plan, options.seed_of(rng))
     fit = search.fit(rank) if start is None else search.refine(_for_source(start, tensor))
     return CPModel.of(fit, problem, tensor)
+
+
+def _starting_loadings(
+    init: Any, shape: Sequence[int], rank: int, fixed: Sequence[bool]
+) -> list[Array]:
+    """The solver finds the sizes for itself, so only the weights' signs count, in a free mode."""
+    weights, factors = model_parts(init, np)
+    model_loadings((weights, factors), shape, np)  # checks the shapes
+    if factors[0].shape[1] != rank:
+        raise InputError(f"init has {factors[0].shape[1]} components: pass that as the rank")
+    if not all(f.any(axis=0).all() for f, held in zip(factors, fixed, strict=True) if held):
+        raise InputError("a fixed mode of init has a column of zeros: drop that component")
+    if weights is not None:
+        free = fixed.index(False)
+        factors[free] = factors[free] * np.where(weights < 0, -1.0, 1.0)
+    return [factor.T for factor in factors]
 
 
 def _for_source(loadings: Sequence[Array], tensor: Tensor) -> list[Array]:

@@ -60,6 +60,9 @@ class Plan:
     proxy_sweeps: int = 40
     """For each component, the most sweeps before those steps, at ranks that begin with sweeps."""
     proxy_tol: float = 1e-6
+    uneven: float = 100.0
+    """The ratio of singular values, within the rank, from which half the starts are evened out."""
+    even_steps: int = 30
 
     trial_steps: int = 40
     """Steps for every start with its gaps and constraints."""
@@ -100,7 +103,8 @@ class Plan:
             width = math.ceil(width * 8 ** (1 / modes))
         kept = min(width, max(least, round(self.small_proxy ** (1 / modes))))
         core, size = (math.prod(min(n, w) for n in source.shape) for w in (width, math.inf))
-        if size <= self.small_tensor or core > self.largest_proxy:
+        partial = max(core // min(n, width) * n for n in source.shape)  # on the way to the core
+        if size <= self.small_tensor or core > self.largest_proxy or 24 * partial > source.memory:
             kept = 0
         rough = 0 if kept and source.entries > self.large else min(self.rough_steps, self.max_iter)
         if problem.plain:

@@ -15,11 +15,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from ..algebra.products import mttkrp, unit
+from ..algebra.products import lengths, mttkrp, unfolded, unit
 from ..backend.arrays import dot
+from ..backend.linalg import EPS
 from ..backend.resources import in_batches
 from ..data import DenseSource, Source
-from ..tuckers import Approximation, Tucker, roughly_filled, strongest
+from ..tuckers import Approximation, Tucker, in_bases, roughly_filled, strongest
 from . import components, consistency, solver
 from .plan import Plan, Route
 from .problem import Problem
@@ -31,6 +32,7 @@ class Stop(StrEnum):
     """Why a search ended."""
 
     CONFIRMED = "converged, and more than one start found this fit"
+    FROM_INIT = "converged from the model given as init"
     UNCONFIRMED = "converged, but only one start found this fit, so a better one may exist"
     DIVERGING = "not converged: components grow without bound, so there may be no best fit"
     STEP_LIMIT = "not converged: max_iter was reached"
@@ -57,7 +59,7 @@ class Fit:
 
     @property
     def converged(self) -> bool:
-        return self.stopped in (Stop.CONFIRMED, Stop.UNCONFIRMED)
+        return self.stopped in (Stop.CONFIRMED, Stop.FROM_INIT, Stop.UNCONFIRMED)
 
 
 class Search:
@@ -101,9 +103,13 @@ class Search:
         return self._rough[rank]
 
     def refine(self, loadings: Sequence[np.ndarray]) -> Fit:
-        """The fit that one given start converges to."""
-        best = self._converge(feasible(loadings, self.problem.nonnegative))
-        return self._result(best, best)
+        """The fit that one given start converges to. Its loadings that are all zero are drawn."""
+        drawn = random_starts(np, self.source.shape, loadings[0].shape[1], 1, self.seed)
+        pairs = zip(loadings, drawn, strict=True)
+        start = [np.where(rows.any(axis=2, keepdims=True), rows, abs(new)) for rows, new in pairs]
+        best = self._converge(feasible(start, self.problem.nonnegative))
+        fit = self._result(best, best)
+        return replace(fit, stopped=Stop.FROM_INIT) if fit.converged else fit
 
     def subspace(self, rank: int) -> Tucker:
         """The tensor's strongest directions, several more than ``rank``. Ranks share them."""
@@ -153,9 +159,31 @@ class Search:
         if not turn:
             for rows in starts:  # the very first start is near the leading singular vectors
                 rows[0] = 0.1 * rows[0] + np.eye(*rows.shape[1:])
+        if evened := self._evened(rank, turn, count // 2):
+            for rows, new in zip(starts, in_bases(evened, small.bases), strict=True):
+                rows[1::2] = new
         fits = self._descend(proxy, starts, route.trial_tol, route.trial_steps, constrained=False)
         outside = self._filled.squared_norm - proxy.squared_norm
         return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
+
+    def _evened(self, rank: int, turn: int, count: int) -> list[np.ndarray] | None:
+        """Starts for a tensor in which some components dwarf the others, as a baseline does.
+
+        From a random start every component heads for the largest, and takes hundreds of steps to
+        part from it again. These starts are fits to a proxy whose directions are evened out.
+        """
+        if not count or rank == 1:
+            return None
+        small = self.subspace(rank).truncated(rank)
+        sizes = [lengths(unfolded(small.core, n))[0] for n in range(len(small.bases))]
+        sizes = [np.maximum(size / (size.max() or 1), EPS) for size in sizes]
+        if min(map(min, sizes)) * self.plan.uneven > 1:
+            return None
+        scales = [size ** (1 / len(sizes)) for size in sizes]
+        even = DenseSource(small.core[0] / math.prod(np.ix_(*scales)), self.source.memory)
+        starts = random_starts(np, even.shape, rank, count, self.seed, turn)
+        fits = self._descend(even, starts, self.plan.tol, self.plan.even_steps, constrained=False)
+        return small.lifted([rows * s for rows, s in zip(fits.loadings, scales, strict=True)])
 
     def _starts(self, rank: int, turn: int) -> list[np.ndarray]:
         """Random starts, of which fits to the proxy, if there is one, replace half."""
@@ -163,10 +191,14 @@ class Search:
         starts = random_starts(np, self.source.shape, rank, plan.starts, self.seed, turn)
         if not self.problem.plain:
             starts = [abs(rows) for rows in starts]
-        if plan.starts > 1 and plan.route(self.problem, rank).proxy_width:
-            found = self._on_proxy(rank, plan.starts // 2, turn).loadings
+        count, found = plan.starts // 2, None
+        if count and plan.route(self.problem, rank).proxy_width:
+            found = self._on_proxy(rank, count, turn).loadings
+        elif math.prod(self.source.shape) <= plan.small_tensor:
+            found = self._evened(rank, turn, count)
+        if found:
             for rows, new in zip(starts, feasible(found, self.problem.nonnegative), strict=True):
-                rows[: len(new)] = new
+                rows[:count] = new
         return starts
 
     def _converge(self, starts: Sequence[np.ndarray]) -> Fits:
@@ -230,7 +262,7 @@ class Search:
         return Fit(
             loadings=best.loadings,
             loss=loss,
-            explained=100 * (1 - loss / self.source.squared_norm),
+            explained=100 * (1 - loss / (self.source.squared_norm or 1)),
             stopped=stopped,
             degenerate=degenerate,
             iterations=int(best.iterations[0]),

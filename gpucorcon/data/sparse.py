@@ -16,6 +16,7 @@ from ..backend.contraction import contract
 from ..backend.resources import CACHE_BYTES
 from .base import Source
 
+_SPIKES = 4  # as many as a basis has spare directions
 _GROUP = 256  # entries from which a longer matrix product runs no faster
 
 
@@ -140,7 +141,13 @@ class SparseSource(Source):
         for n in without(range(len(self.shape)), mode):  # number only the fibres that hold entries
             fibres = np.unique(fibres * self.shape[n] + unfolding.coords[n], return_inverse=True)[1]
         matrix = csr_array((unfolding.values, fibres, unfolding.starts))
-        return move(signed(sparse_leading(matrix, count)), self.xp)
+        # Where entries are scattered, each mode's leading vectors are its fullest slices, which may
+        # share no entry with those of the next. So the last few vectors are the largest entries.
+        spikes = np.zeros((min(_SPIKES, count - 1, self.entries), self.shape[mode]))
+        largest = np.argsort(-abs(self.values), kind="stable")[: len(spikes)]
+        spikes[np.arange(len(spikes)), self.coords[mode][largest]] = 1
+        vectors = np.concatenate([sparse_leading(matrix, count - len(spikes))[0], spikes])
+        return move(signed(np.linalg.qr(vectors.T)[0].T[None]), self.xp)
 
     def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
         host = [to_host(rows) for rows in loadings]

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from ..backend.arrays import squared_norm
 from ..backend.linalg import EPS
 from ..data import DenseSource, Source
 from .iteration import MAX_ITER, TOL, Tucker, hooi, sequential_hosvd
+
+_FEWEST_SWEEPS, _MOST_SWEEPS, _STEEP = 3, 50, 0.8
+"""Each width is swept until the loss no longer falls steeply. That takes long where one component
+dwarfs the others, whose place its error in the gaps would otherwise take."""
 
 
 def roughly_filled(source: Source) -> Source:
@@ -31,11 +36,15 @@ def with_gaps(
     top = max(r or 1 for r in ranks)
     for width in [*range(1, min(top, 12)), top]:
         model = sequential_hosvd(source.filled(estimate), [r and min(r, width) for r in ranks])
-        for _ in range(3):
+        loss = math.inf
+        for sweep in range(1, _MOST_SWEEPS + 1):
             model = hooi(source.filled(estimate), model.bases, tol=0, sweeps=1)
             estimate = model.expanded()[0]
+            before, loss = loss, squared_norm((estimate - source.values) * source.observed)
+            if sweep >= _FEWEST_SWEEPS and not loss < _STEEP * before:
+                break
 
-    loss, run, ahead = squared_norm((estimate - source.values) * source.observed), 0, estimate
+    run, ahead = 0, estimate
     for iteration in range(1, max_iter + 1):
         trial = hooi(source.filled(ahead), model.bases, tol=0, sweeps=1)
         values = trial.expanded()[0]

@@ -14,11 +14,11 @@ import numpy as np
 from ..algebra.products import mttkrp
 from ..algebra.spectra import mode_gram
 from ..backend.arrays import Array, squared_norm, to_host, transpose
-from ..backend.contraction import contract
+from ..backend.contraction import contract, product
 from ..backend.linalg import EPS
-from ..data import Source
-from .iteration import Tucker, hooi, in_bases
-from .sketches import cut_down, random_bases, widened
+from ..data import DenseSource, Source
+from .iteration import Tucker, hooi, in_bases, sequential_hosvd
+from .sketches import random_bases, widened
 
 _MOST_SWEEPS = 20
 _SETTLED, _SETTLED_IN_NOISE = 0.05, 0.25
@@ -52,7 +52,9 @@ def leading(source: Source, ranks: Sequence[int | None], seed: int) -> list[Arra
     """Bases to start :func:`hooi` from, which hold the strongest components."""
     if source.in_memory and (first := _first_model(source, ranks, seed)).converged:
         return first.bases
-    return cut_down(strongest(source, widened(source, ranks), seed), ranks).bases
+    wide = strongest(source, widened(source, ranks), seed)
+    cuts = sequential_hosvd(DenseSource(wide.core[0], source.memory), ranks).bases
+    return [b if b is None else product(cut, b) for cut, b in zip(cuts, wide.bases, strict=True)]
 
 
 def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
