@@ -40,7 +40,7 @@ class Plan:
 
     rounds: int = 10
     """The most rounds of starts."""
-    quorum: float = 0.6
+    quorum: float = 0.8
     """Rounds go on until the best fit has been found this many times ``starts``. A poor minimum
     often draws half of all starts, so finding it twice proves little."""
     same_components: float = 0.95
