@@ -33,9 +33,7 @@ def test_outlying_samples_are_named():
     labelled = xarray.DataArray(
         x, dims=("id", "b", "c"), coords={"id": [f"s{n}" for n in range(24)]}
     )
-    assert {"s4,", "s17,"} == {
-        word for word in said(labelled).split() if word[0] == "s" and word[1].isdigit()
-    }
+    assert {"s4,", "s17,"} == {word for word in said(labelled).split() if word[0] == "s" and word[1].isdigit()}
 
 
 def test_a_baseline():
@@ -61,3 +59,9 @@ def test_a_degenerate_model_and_advice_that_fits_the_options():
     assert "degenerate" in at_two(x)
     assert "try non-negativity" in at_two(x)
     assert "try non-negativity" not in at_two(-x) + at_two(x, nonnegative=[0])
+
+
+def test_tucker_structure_is_not_called_clear():
+    rng = np.random.default_rng(0)
+    x = np.einsum("abc,ia,jb,kc", rng.standard_normal((5, 5, 5)), *rng.standard_normal((3, 16, 5)))
+    assert said(x + 0.1 * rng.standard_normal(x.shape), max_rank=4)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray
 from references import full, planted, with_gaps
+from scipy.signal import lfilter
 
 import gpucorcon as gc
 
@@ -136,12 +137,24 @@ def test_the_scan_goes_as_far_as_the_evidence(rank, noise):
     assert all(done < total for done, total in calls[:-1])
 
 
+def test_autocorrelated_noise_is_not_structure():
+    noise = np.random.default_rng(0).standard_normal((20, 30, 15))
+    assert gc.select_rank(lfilter([1], [1, -0.85], noise, axis=1), rng=0).rank == 0
+
+
 def test_a_drifting_peak_is_one_component():
     rng, time = np.random.default_rng(0), np.arange(40)[:, None]
     centres = [14, 20, 26] + rng.standard_normal((12, 1, 3)) * [0.02, 0.5, 0.02]
     peaks = rng.uniform(0.2, 1, (12, 1, 3)) * np.exp(-(((time - centres) / 4) ** 2))
     x = peaks @ rng.random((3, 20))
     assert gc.select_rank(x + 1e-4 * rng.standard_normal(x.shape), rng=0).rank == 3
+
+
+def test_a_weak_component_in_white_noise_counts_beside_very_strong_ones():
+    shape, rng = (40, 35, 30), np.random.default_rng(0)
+    factors = [np.linalg.qr(rng.standard_normal((n, 3)))[0] for n in shape]
+    factors[0] *= [3000, 900, 1.5**0.5 * sum(np.sqrt(n - 1) for n in shape)]
+    assert gc.select_rank(full(factors) + rng.standard_normal(shape), rng=0).rank == 3
 
 
 def test_a_score_that_failed_is_not_marked_as_one_that_cannot():

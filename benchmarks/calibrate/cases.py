@@ -1,5 +1,6 @@
 """The simulated cases that the rule is fitted to, each scanned once and then kept in a folder."""
 
+import functools
 import json
 import zlib
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from gpucorcon.cp.plan import Plan
 from gpucorcon.cp.problem import Problem
 from gpucorcon.cp.search import Search
 from gpucorcon.data.tensors import Input
+from gpucorcon.ranks import halves, reduction, rule
 from gpucorcon.ranks.scan import Measures, Scan
 
 from .. import simulator
@@ -58,6 +60,27 @@ def scanned(folder, family, seed):
 
     measures, finished = remembered(folder, f"{family} {seed}", case, compute)
     return Scanned(family, seed, case.rank, [Measures(**item) for item in measures], finished)
+
+
+def contest(folder, scan, chances):
+    """The rival ranks' chances and split-half scores, and which is right; None if there is none."""
+    ranks = [int(r) for r in np.argsort(-chances)[: rule.CONTENDERS] if chances[r] >= rule.CONTENDS]
+    ranks = [rank for rank in ranks if rank]
+    if len(ranks) < 2 or scan.rank not in ranks:
+        return None
+    case = simulator.case(scan.family, scan.seed)
+    if len(case.x) < halves.FEWEST_SAMPLES:
+        return None
+
+    def score(rank):
+        tensor, fitted = opened(case, scan.seed)
+        search = fitted.search
+        small = reduction.reduced(search, rank, 0, reduction.is_small(search))
+        return halves.quickly(search, search.rough(rank), small, tensor, 0).score
+
+    name = f"{scan.family} {scan.seed} halves"
+    scores = [remembered(folder, f"{name} {r}", case, functools.partial(score, r)) for r in ranks]
+    return chances[ranks], scores, ranks.index(scan.rank)
 
 
 def seeds():

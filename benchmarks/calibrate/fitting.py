@@ -32,7 +32,7 @@ def _rank_weights(cases):
     for case in cases:
         whole = len(case.measures)
         ends = (
-            [whole] if case.finished else range(max(case.rank + _AHEAD, min(6, whole)), whole + 1)
+            [whole] if case.finished else range(max(case.rank + _AHEAD, min(rule.FEWEST_RANKS, whole)), whole + 1)
         )
         for end in ends:
             terms = rule.rank_terms(case.measures[:end])
@@ -61,7 +61,7 @@ def scan_weights(cases):
 
 def replayed(case, weights):
     """The confidences where the scan would have ended, if that is within the ranks recorded."""
-    for end in range(min(6, len(case.measures)), len(case.measures) + 1):
+    for end in range(min(rule.FEWEST_RANKS, len(case.measures)), len(case.measures) + 1):
         finished = case.finished and end == len(case.measures)
         chances = rule.chances(case.measures[:end], finished, weights)
         if not rule.unsettled(chances):

@@ -31,11 +31,8 @@ SPLITS = 6
 MOST_SPLITS = 1000
 FEWEST_SAMPLES = 4
 
-_PLANS = (
-    Plan(starts=4, tol=1e-6, max_iter=300, rounds=1, finalists=1),
-    Plan(starts=8, tol=1e-6, max_iter=300, rounds=2, finalists=2),
-)
-"""Halves that differ may only be in local minima, so they get a second and longer search."""
+_PLAN = Plan(starts=8, tol=1e-6, max_iter=200, rounds=1)
+"""With fewer starts, local minima fail sound models."""
 _KEY = 104  # of the random stream
 
 
@@ -161,7 +158,7 @@ def validate(
     found, passes = [], 0
     for index, sides in enumerate(splits):
         found.append(_fit_split(small, sides, whole, mode, [search.seed, _KEY, index]))
-        passes += _passes(found[-1], mode)
+        passes += int(np.min(without(_match(found[-1]), mode)) >= SAME)
         if until_settled and not 2 * passes <= len(splits) < 2 * (
             passes + len(splits) - len(found)
         ):
@@ -176,8 +173,10 @@ def validate(
     )
 
 
-def _passes(pair: Sequence[np.ndarray], mode: int) -> bool:
-    return bool(np.min(without(_match(pair), mode)) >= SAME)
+def quickly(search: Search, fit: Fit, small: Reduced, tensor: Tensor, mode: int) -> SplitHalf:
+    """The default splits, as far as it takes to settle the verdict."""
+    drawn = draw_splits(np.arange(search.source.shape[mode]), SPLITS, search.seed)
+    return validate(search, fit, small, drawn, tensor, mode, until_settled=True)
 
 
 def _fit_split(
@@ -185,18 +184,12 @@ def _fit_split(
 ) -> list[np.ndarray]:
     """For each mode, the loadings (half, component, index) of two fits that share no start."""
     rng, rank = np.random.default_rng(key), len(whole[0])
-    halves = [small.source.select(mode, np.flatnonzero(sides == half)) for half in (0, 1)]
-    tried: tuple[list[Fit], ...] = [], []
-    for plan in _PLANS:
-        for half, fits in zip(halves, tried, strict=True):
-            fits.append(Search(Problem(half, small.nonnegative), plan, seed_of(rng)).fit(rank))
-        best = [min(fits, key=lambda fit: fit.loss) for fits in tried]
-        first = _like(whole, _with_all_scores(small, best[0], mode), mode)
-        second = _like(first, _with_all_scores(small, best[1], mode), mode)
-        pair = [np.array(rows) for rows in zip(first, second, strict=True)]
-        if _passes(pair, mode):
-            break
-    return pair
+    pair, guide = [], whole
+    for half in (0, 1):
+        source = small.source.select(mode, np.flatnonzero(sides == half))
+        fit = Search(Problem(source, small.nonnegative), _PLAN, seed_of(rng)).fit(rank)
+        pair.append(guide := _like(guide, _with_all_scores(small, fit, mode), mode))
+    return [np.array(rows) for rows in zip(*pair, strict=True)]
 
 
 def _match(pair: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..present.text import number
+from .rule import CONTENDS
 from .scan import Measures
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ NOISE = 1.3
 TWINS = 0.998
 _STANDS_OUT = 2.0
 _STRAY = 4.0
-_CLOSE = 0.1  # the confidence from which a runner-up is named
 
 
 def is_noise(item: Measures) -> bool:
@@ -46,7 +46,7 @@ def verdict(rank: int, best: int, contends: bool, item: Measures, threshold: flo
 def runner_up(found: RankSelection) -> str:
     """A sentence on the likeliest other rank if it is close, and else nothing."""
     others = [(r, chance) for r, chance in found.candidates.items() if r != found.rank]
-    if not others or others[0][1] < _CLOSE:
+    if not others or others[0][1] < CONTENDS:
         return ""
     rank, chance = others[0]
     name = "Runner-up" if chance <= found.confidence else "Likelier"

@@ -20,6 +20,11 @@ from .scan import Measures
 Terms = dict[str, np.ndarray]
 Weights = Mapping[str, Mapping[str, float]]
 
+FEWEST_RANKS = 6
+"""In a scan that ``max_rank`` does not cut short."""
+CONTENDS, CONTENDERS = 0.1, 3
+"""The confidence from which a rank is converged and split in halves, and how many at most are."""
+
 _UNSETTLED = 0.03  # the chance of a higher answer from which the scan goes on
 
 

@@ -21,10 +21,8 @@ from .scan import Measures, Scan
 THRESHOLD_RANKS = 8
 """How far the threshold rule looks, unless it is told. It has no evidence of where to stop."""
 
-_FEWEST_RANKS = 6  # in a table that max_rank does not cut short
 _LOOK_AHEAD = 3  # ranks past max_rank that may be fitted to judge it
 _LISTED = 0.01  # the confidence from which a rank is a candidate
-_CONTENDS, _CONTENDERS = 0.1, 3  # from which it is converged and split, and how many at most
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class Selector:
         scan, asked = self.scan, self.settings.max_rank
         while True:
             done = len(scan.ranks)
-            if done >= (asked or _FEWEST_RANKS) or not scan.extensible:
+            if done >= (asked or rule.FEWEST_RANKS) or not scan.extensible:
                 self.chances = rule.chances(scan.measures(), scan.finished)
                 if not self._goes_on():
                     if not (rough := set(self._contenders()) - scan.final):
@@ -85,7 +83,7 @@ class Selector:
                     scan.converge(max(rough, key=self._chance))
                     continue
             if progress:
-                progress(done, max(asked or _FEWEST_RANKS, done + 1))
+                progress(done, max(asked or rule.FEWEST_RANKS, done + 1))
             scan.extend(converged=self.settings.rule == "threshold" and done < (asked or 0))
 
     def _goes_on(self) -> bool:
@@ -111,8 +109,8 @@ class Selector:
 
     def _contenders(self) -> list[int]:
         best, *others = candidates = self._candidates()
-        rivals = [r for r in others if candidates[r] >= _CONTENDS]
-        return [rank for rank in (best, *rivals)[:_CONTENDERS] if rank]
+        rivals = [r for r in others if candidates[r] >= rule.CONTENDS]
+        return [rank for rank in (best, *rivals)[:rule.CONTENDERS] if rank]
 
     def _resample(self, rank: int) -> None:
         search, mode = self.scan.search, self.settings.sample_mode
@@ -122,10 +120,7 @@ class Selector:
         fit, samples = self.scan.ranks[rank - 1].fit, search.source.shape[mode]
         self.spreads[rank] = reduction.spread(small, fit, search.seed, self.settings.denominator)
         if samples >= halves.FEWEST_SAMPLES:
-            drawn = halves.draw_splits(np.arange(samples), halves.SPLITS, search.seed)
-            self.splits[rank] = halves.validate(
-                search, fit, small, drawn, self.tensor, mode, until_settled=True
-            )
+            self.splits[rank] = halves.quickly(search, fit, small, self.tensor, mode)
 
     def _result(self, rank: int, by_user: bool) -> RankSelection:
         scan, search, mode = self.scan, self.scan.search, self.settings.sample_mode
