@@ -46,7 +46,9 @@ def simulated_rows():
 
 def plain_rows():
     for variant, count in PLAIN_CASES.items():
-        cases = {seed: planted.case(seed, variant) for seed in range(FIRST_SEED, FIRST_SEED + count)}
+        cases = {
+            seed: planted.case(seed, variant) for seed in range(FIRST_SEED, FIRST_SEED + count)
+        }
         yield tallied(variant, [(rank, *answer(x, seed)) for seed, (x, rank) in cases.items()])
 
 
@@ -55,8 +57,12 @@ def real_rows(paths):
     for path in paths:
         with np.load(path) as file:
             x, truth, nonnegative = file["x"], int(file["rank"]), bool(file["nonnegative"])
-        ranks, chances = zip(*(answer(x, s, nonnegative=nonnegative) for s in REAL_SEEDS), strict=True)
-        evidence = gpucorcon.select_rank(x, nonnegative=nonnegative, rule="threshold", rng=0).evidence
+        ranks, chances = zip(
+            *(answer(x, s, nonnegative=nonnegative) for s in REAL_SEEDS), strict=True
+        )
+        evidence = gpucorcon.select_rank(
+            x, nonnegative=nonnegative, rule="threshold", rng=0
+        ).evidence
         limits = [max(e.rank for e in evidence if e.corcondia >= limit) for limit in (50, 90)]
         hits.append(np.array([*ranks, *limits]) == truth)
 
@@ -64,7 +70,9 @@ def real_rows(paths):
             return str(rank) if rank == truth else f"**{rank}**"
 
         counts = collections.Counter(ranks).most_common()
-        answers = ", ".join(shown(r) + f" ({n} of {len(ranks)})" * (n < len(ranks)) for r, n in counts)
+        answers = ", ".join(
+            shown(r) + f" ({n} of {len(ranks)})" * (n < len(ranks)) for r, n in counts
+        )
         sure = " to ".join(dict.fromkeys(f"{value:.2f}" for value in (min(chances), max(chances))))
         yield [f"`{path.stem}`", truth, answers, sure, *map(shown, limits)]
     *by_seed, at_50, at_90 = np.sum(hits, axis=0).tolist()

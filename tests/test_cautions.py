@@ -33,7 +33,9 @@ def test_outlying_samples_are_named():
     labelled = xarray.DataArray(
         x, dims=("id", "b", "c"), coords={"id": [f"s{n}" for n in range(24)]}
     )
-    assert {"s4,", "s17,"} == {word for word in said(labelled).split() if word[0] == "s" and word[1].isdigit()}
+    assert {"s4,", "s17,"} == {
+        word for word in said(labelled).split() if word[0] == "s" and word[1].isdigit()
+    }
 
 
 def test_a_baseline():

@@ -139,3 +139,11 @@ def test_a_component_that_runs_into_a_masked_corner_is_avoided_or_flagged(slope,
 @pytest.mark.parametrize("seed", range(3))
 def test_three_components_are_selected(name, seed):
     assert gc.select_rank(getattr(datasets, name)(), rng=seed).rank == 3
+
+
+@pytest.mark.parametrize("name", ["sugar", "dorrit_trp_dopa", "hplc_nme2_cl"])
+def test_known_ranks_despite_model_error(data_dir, name):
+    if not (path := data_dir / "known_rank" / f"{name}.npz").exists():
+        pytest.skip("no tensors of known rank")
+    with np.load(path) as file:
+        assert gc.select_rank(file["x"], nonnegative=True, rng=0).rank == file["rank"]

@@ -72,6 +72,19 @@ def test_labels_a_missing_sample_and_the_plot():
     np.testing.assert_equal(panels[2].lines[2].get_data(), (x.em, found.factors[0][0, 1, :, 1]))
 
 
+def test_a_half_of_zeros_fails():
+    x = np.zeros((30, 28, 26))
+    x[3, 4, 5] = 2
+    assert not gc.split_half(x, 1, rng=0).congruence.any()
+    assert gc.select_rank(x, rng=0).rank == 1
+
+
+def test_the_samples_are_found_by_name():
+    x = xarray.DataArray(X.transpose(1, 2, 0), dims=("emission", "excitation", "sample"))
+    assert gc.split_half(x, 3, splits=1, rng=0).halves.shape == (1, 21)
+    assert gc.select_rank(x, max_rank=3, rng=0).leverage.shape == (21,)
+
+
 def test_sparse_input_gives_the_same():
     dense, sparse = (gc.split_half(x, 3, splits=2, rng=0) for x in (X, scipy.sparse.coo_array(X)))
     np.testing.assert_allclose(sparse.congruence, dense.congruence, atol=1e-6)

@@ -9,7 +9,7 @@ import numpy as np
 from gpucorcon.ranks import rule
 
 from .. import simulator
-from . import cases, fitting
+from . import cases, fitting, manual
 
 WEIGHTS = Path(rule.__file__).with_name("weights.json")
 
@@ -40,7 +40,8 @@ def main():
     contests = (cases.contest(arguments.cache, s, fitting.replayed(s, weights)) for s in scans)
     weights["halves"] = fitting.halves_weights([contest for contest in contests if contest])
     WEIGHTS.write_text(json.dumps(weights, indent=2) + "\n")
-    print(f"Wrote {WEIGHTS} from {len(scans)} tensors. Copy the weights to choosing-a-rank.md.")
+    manual.write(weights)
+    print(f"Wrote {WEIGHTS} and {manual.PAGE} from {len(scans)} tensors.")
     if arguments.leave_out:
         left_out(scans)
 

@@ -19,10 +19,13 @@ from .. import simulator
 COUNTS = (
     dict.fromkeys(simulator.FAMILIES, 40)
     | dict.fromkeys(simulator.instruments.FAMILIES, 160)
-    | dict.fromkeys(["white noise", "weak component", "noise alone"], 120)
+    | dict.fromkeys(["white noise", "weak component", "noise alone", "baseline"], 120)
     | {"weights to 100x": 80, "ranks 15 to 30": 16}
 )
 """Seeds count from 0. Families with model error get the most, as real data always has some."""
+
+_FAR_SEEDS = 16
+"""Model error can keep a scan going, so the rule must know what very high ranks look like."""
 
 
 class Scanned(NamedTuple):
@@ -30,7 +33,7 @@ class Scanned(NamedTuple):
     seed: int
     rank: int
     measures: list[Measures]
-    """To four ranks past the planted one, and at least to rank 7."""
+    """To four or eleven ranks past the planted one, and at least to rank 7."""
     finished: bool
 
 
@@ -51,14 +54,15 @@ def remembered(folder, name, case, compute):
 
 def scanned(folder, family, seed):
     case = simulator.case(family, seed)
+    far = family in simulator.instruments.FAMILIES and seed < _FAR_SEEDS
 
     def compute():
         scan = opened(case, seed)[1]
-        while scan.extensible and len(scan.ranks) < max(7, case.rank + 4):
+        while scan.extensible and len(scan.ranks) < max(7, case.rank + (11 if far else 4)):
             scan.extend()
         return [item._asdict() for item in scan.measures()], scan.finished
 
-    measures, finished = remembered(folder, f"{family} {seed}", case, compute)
+    measures, finished = remembered(folder, f"{family} {seed}" + " far" * far, case, compute)
     return Scanned(family, seed, case.rank, [Measures(**item) for item in measures], finished)
 
 

@@ -32,13 +32,15 @@ def _rank_weights(cases):
     for case in cases:
         whole = len(case.measures)
         ends = (
-            [whole] if case.finished else range(max(case.rank + _AHEAD, min(rule.FEWEST_RANKS, whole)), whole + 1)
+            [whole]
+            if case.finished
+            else range(max(case.rank + _AHEAD, min(rule.FEWEST_RANKS, whole)), whole + 1)
         )
         for end in ends:
             terms = rule.rank_terms(case.measures[:end])
             table = np.column_stack(list(terms.values()))[: end + case.finished]
             if case.rank < len(table) and not case.measures[-1].exact:
-                choices.append((table, case.rank, np.zeros(len(table)), 1 / len(ends)))
+                choices.append((table, case.rank, np.zeros(len(table)), 1 / min(len(ends), 3)))
     return conditional_logit(choices, list(terms))
 
 

@@ -151,6 +151,13 @@ def chromatograms(rng):
     return _tempered(rng, x, [amounts, elution(), spectra], rng.random() < 0.7)
 
 
+def _with_fainter_noise(rng, x, factors):
+    """Noise that hid all the model error but a direction or two would make that a component."""
+    noise = white(rng, x.shape)
+    level = strongest(residual(x, factors, 6)) / between(rng, 10, 3000)
+    return x + noise * (level / strongest(noise)) ** 0.5
+
+
 def minor_tail(rng):
     """Components over a long tail of others, 7 to 250 times weaker."""
     shape = parts.some_shape(rng, rng.choice([3, 3, 4, 5]), least=5, entries=(3000, 25_000))
@@ -159,10 +166,8 @@ def minor_tail(rng):
     first = between(rng, 7, 30)
     tail = 1 / between(rng, first, min(250, first * between(rng, 4, 35)), minor)
     factors[0] *= np.concatenate([between(rng, 1, 3, rank), tail])
-    x, major, noise = full(factors), [f[:, :rank] for f in factors], white(rng, shape)
-    # Noise that hid all the tail but one or two would make those weak components, which count.
-    level = strongest(residual(x, major, 6)) / between(rng, 10, 3000)
-    x += noise * (level / strongest(noise)) ** 0.5
+    major = [f[:, :rank] for f in factors]
+    x = _with_fainter_noise(rng, full(factors), major)
     return Case(x, major, parts.constrained(rng, factors))
 
 
@@ -206,18 +211,18 @@ def responses(rng):
 
 
 def interferent(rng):
-    """A ridge like scatter, or a detector that saturates or folds its noise at zero."""
-    shape, kind = parts.some_shape(rng, least=10), rng.choice(["ridge", "ridge", "bent", "folded"])
+    """A ridge like scatter, or a detector that saturates."""
+    shape, kind = parts.some_shape(rng, least=10), rng.choice(["ridge", "ridge", "bent", "bent"])
     factors = parts.model(rng, shape, some_rank(rng), positive=None if kind == "ridge" else True)
     x = full(factors)
     if kind == "ridge":
         offset = np.linspace(0, 1, shape[1])[:, None] - np.linspace(0, 1, shape[2])
         ridge = rng.uniform(0.5, 1.5, (shape[0], 1, 1)) * bell(offset, 0, between(rng, 0.02, 0.06))
         x += relative(ridge, between(rng, 0.03, 0.3), x)
-    elif kind == "bent":
-        x = _saturated(x, between(rng, 0.05, 0.6))
-    x += relative(white(rng, shape), between(rng, 0.01, 0.4), x)
-    return Case(abs(x) if kind == "folded" else x, factors, parts.constrained(rng, factors))
+        x += relative(white(rng, shape), between(rng, 0.01, 0.4), x)
+    else:
+        x = _with_fainter_noise(rng, _saturated(x, between(rng, 0.05, 0.6)), factors)
+    return Case(x, factors, parts.constrained(rng, factors))
 
 
 FAMILIES = {

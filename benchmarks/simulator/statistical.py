@@ -92,7 +92,7 @@ def blocks(rng):
     factors[0] *= between(rng, 1, 3, rank)
     noise = white(rng, shape) * (rng.random(shape) < rng.choice([1, between(rng, 0.01, 0.2)]))
     noise[(0,) * modes] = 1
-    return disturbed(rng, factors, abs(noise) if (noise == 0).any() else noise, (3, 3000))
+    return disturbed(rng, factors, noise, (3, 3000))
 
 
 def _rates(rng, low, high):

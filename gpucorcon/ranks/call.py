@@ -14,6 +14,7 @@ from ..cp.search import Search
 from ..data.tensors import Input
 from ..errors import InputError, TooLargeError
 from ..options import Nonnegative, Progress, Rng
+from ..preparation import scatter
 from . import halves, selection
 from .reduction import has_room, is_small, reduced
 from .result import RankSelection
@@ -30,6 +31,12 @@ def _require_three_modes(shape: tuple[int, ...]) -> None:
         )
 
 
+def _sample_mode(given: Input, mode: int | None) -> int:
+    if mode is None:
+        return scatter.sample_mode(given.axes)
+    return options.mode(mode, len(given.shape), "sample_mode")
+
+
 @on_input_device
 def select_rank(
     x: Any,
@@ -40,7 +47,7 @@ def select_rank(
     rule: Literal["evidence", "threshold"] = "evidence",
     threshold: float = 50.0,
     denominator: Denominator = "rank",
-    sample_mode: int = 0,
+    sample_mode: int | None = None,
     rng: Rng = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,
@@ -69,7 +76,8 @@ def select_rank(
     denominator
         That of the CORCONDIA shown, as in :func:`corcondia`.
     sample_mode
-        The mode of the samples, which split halves divide and in which twins do not count.
+        The mode of the samples, which split halves divide and in which twins do not count. By
+        default it is the mode named ``sample``, or else the first that is not a wavelength.
     rng, backend, memory, client
         The seed, where to compute, a memory limit, and a Dask client.
     progress
@@ -107,7 +115,7 @@ def select_rank(
         rule=options.one_of(rule, "rule", ("evidence", "threshold")),
         threshold=options.positive(threshold, "threshold", below=100),
         denominator=options.denominator(denominator),
-        sample_mode=options.mode(sample_mode, modes, "sample_mode"),
+        sample_mode=_sample_mode(given, sample_mode),
     )
     starts, constrained = options.starts(starts), options.nonnegative(nonnegative, modes)
     tensor = given.open(given.backend(backend, 200 * (max_rank or 8) ** 2), memory, client)
@@ -124,7 +132,7 @@ def split_half(
     *,
     splits: int = halves.SPLITS,
     groups: Any = None,
-    sample_mode: int = 0,
+    sample_mode: int | None = None,
     nonnegative: Nonnegative = False,
     rng: Rng = None,
     backend: BackendName = "auto",
@@ -148,7 +156,7 @@ def split_half(
         A label for each sample. Samples with one label stay in one half, as replicates should.
         Two labels make exactly one split.
     sample_mode
-        The mode to split.
+        The mode to split. The default is as in :func:`select_rank`.
     nonnegative
         ``True`` to keep all loadings non-negative, or the modes to constrain.
     rng, backend, memory, client
@@ -173,7 +181,7 @@ def split_half(
         raise InputError(
             f"splits is {splits:,}, and the limit is {halves.MOST_SPLITS:,}: use fewer"
         )
-    mode = options.mode(sample_mode, modes, "sample_mode")
+    mode = _sample_mode(given, sample_mode)
     constrained, seed = options.nonnegative(nonnegative, modes), options.seed_of(rng)
     tensor = given.open(given.backend(backend, 100 * rank), memory, client)
     drawn = halves.draw_splits(halves.numbered(groups, tensor, mode), splits, seed)

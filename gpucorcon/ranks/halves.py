@@ -187,6 +187,9 @@ def _fit_split(
     pair, guide = [], whole
     for half in (0, 1):
         source = small.source.select(mode, np.flatnonzero(sides == half))
+        if not source.squared_norm:  # a half of zeros has no components, so the split fails
+            pair.append([np.zeros_like(rows) for rows in whole])
+            continue
         fit = Search(Problem(source, small.nonnegative), _PLAN, seed_of(rng)).fit(rank)
         pair.append(guide := _like(guide, _with_all_scores(small, fit, mode), mode))
     return [np.array(rows) for rows in zip(*pair, strict=True)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import options
 from ..algebra.products import unit
+from ..backend.devices import on_input_device
 from ..cp.given import model_parts
 from ..errors import InputError
 
@@ -29,6 +30,7 @@ def partners(cosines: np.ndarray) -> np.ndarray:
     return found
 
 
+@on_input_device
 def congruence(
     a: Any, b: Any, *, ignore: int | Sequence[int] = (), return_pairs: bool = False
 ) -> Any:

@@ -57,6 +57,8 @@ def has_room(search: Search, rank: int, sample_mode: int) -> bool:
     source = search.source
     if is_small(search) or not source.complete:
         return True
+    if not search.plan.route(search.problem, rank).proxy_width:
+        return False
     sides = list(search.subspace(rank).core.shape[1:])
     sides[sample_mode] = source.shape[sample_mode]
     return 4 * 8 * math.prod(sides) <= source.memory

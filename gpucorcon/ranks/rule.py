@@ -25,7 +25,7 @@ FEWEST_RANKS = 6
 CONTENDS, CONTENDERS = 0.1, 3
 """The confidence from which a rank is converged and split in halves, and how many at most are."""
 
-_UNSETTLED = 0.03  # the chance of a higher answer from which the scan goes on
+_UNSETTLED = 0.1  # the chance of a higher answer from which the scan goes on
 
 
 @functools.cache
@@ -45,18 +45,17 @@ class _Columns:
         columns = zip(Measures._fields, np.array(measures, dtype=float).T, strict=True)
         self.raw = raw = SimpleNamespace(**dict(columns))
         # A rough fit can gain nothing at all, where a better one would at least fit the noise.
-        gained = np.maximum(raw.gained, 0.5 * raw.chance)
-        self.gain = gained / raw.chance
-        self.local_gain = self.gain / raw.unevenness
+        gained = np.maximum(raw.gained, 0.5 * raw.chance * raw.top_colour)
+        self.local_gain = gained / raw.chance / raw.unevenness
+        self.net_gain = gained / raw.chance / np.maximum(raw.unevenness, raw.colour)
         self.share = gained / np.maximum(1 - raw.left, gained)
         self.cliff = gained / _later(gained, 0.8 * raw.chance[-1])[1:]
         self.clear = ramp(self.local_gain, 1.1, 1.4) * ramp(raw.reach, 2, 10)
         self.twins = 1 / np.maximum(1 - raw.twins, 1e-12)
         self.kept = 1 / np.maximum(1 - raw.kept, 1e-12)
         self.misfit = 1 + raw.misfit
-        self.sound = (
-            self.clear * (1 - ramp(self.twins, 100, 1000)) * (1 - ramp(self.misfit, 10, 1e4))
-        )
+        consistent = 1 - ramp(self.misfit, 10, 1e4)
+        self.sound = self.clear * consistent * (1 - ramp(self.twins, 100, 1000))
 
 
 def _own(values: np.ndarray, at_zero: float = 0.0) -> np.ndarray:
@@ -67,51 +66,50 @@ def _next(values: np.ndarray) -> np.ndarray:
     return np.append(values, values[-1])
 
 
-def _later(values: np.ndarray, at_end: float = 0.0) -> np.ndarray:
-    """For each rank from 0, the largest value at any higher rank."""
-    return np.append(np.maximum.accumulate(values[::-1])[::-1], at_end)
+def _later(values: np.ndarray, at_end: float = 0.0, combine: np.ufunc = np.maximum) -> np.ndarray:
+    """For each rank from 0, the largest value at any higher rank, or else their combination."""
+    return np.append(combine.accumulate(values[::-1])[::-1], at_end)
 
 
 def rank_terms(measures: Sequence[Measures]) -> Terms:
     """Each term at every rank from 0. ``docs/choosing-a-rank.md`` says what they stand for."""
     c, ranks = _Columns(measures), np.arange(len(measures) + 1)
-    more = _later(c.clear)
+    last = _own(c.clear * (1 - ramp(c.raw.colour, 1.3, 3)), 1) * (1 - _later(c.clear))
+    cliffs = ramp(c.cliff, 1, 4) * c.sound
     return {
-        "last above noise": _own(c.clear, 1) * (1 - more),
         "stands out": _own(ramp(c.cliff, 1, 2)),
-        "cliff": _own(ramp(c.cliff, 1, 30)) * more,
-        "later cliff": _later(ramp(c.cliff, 1, 4) * c.sound),
-        "later gain": _later(ramp(c.local_gain, 1, 10)),
-        "next gain": _next(ramp(c.gain, 1, 1000)),
-        "next is noise": _next(1 - ramp(c.gain, 0.5, 1.5)),
-        "next share": _next(ramp(c.share, 0.01, 1)),
-        "next smallest": _next(ramp(c.raw.smallest, 1e-5, 1)),
-        "kept by next": _next(ramp(c.kept, 1, 1000)),
-        "inconsistent": _own(ramp(c.misfit, 1, 1e6)),
-        "next inconsistent": _next(ramp(c.misfit, 100, 1e4)),
-        "twins": _own(ramp(c.twins, 300, 1e4)),
+        "cliff": _own(ramp(c.cliff, 1, 30)),
+        "last above white noise": last,
+        "kept by the next rank": _next(ramp(c.kept, 1, 1000)),
+        "next is inconsistent": _next(ramp(c.misfit, 100, 1e4)),
+        "next is large": _next(ramp(c.share, 0.01, 1)),
+        "next is the last": np.append(last[1:] * c.sound, 0),
+        "later cliff": _later(cliffs),
+        "later cliffs": np.minimum(_later(cliffs, combine=np.add) / 3, 1),
+        "within the noise": _own(1 - ramp(c.net_gain, 0.5, 1.5)),
         "stray entries": _own(np.maximum.accumulate(1 - ramp(c.raw.reach, 3, 100))),
-        "rank": ramp(1 + ranks, 1, 8),
-        "no structure": 1.0 * (ranks == 0),
+        "twins": _own(ramp(c.twins, 300, 1e4)),
+        "inconsistent": _own(ramp(c.misfit, 1, 1e6)),
+        "starts disagree": _own(1 - ramp(c.raw.agreement, 0.1, 0.5)),
+        "rank 0": 1.0 * (ranks == 0),
+        "rank 1": 1.0 * (ranks == 1),
     }
 
 
 def end_terms(measures: Sequence[Measures], scores: np.ndarray) -> dict[str, float]:
     """The signs, in the last three ranks, that there are at least as many components as ranks."""
-    c, terms = _Columns(measures), rank_terms(measures)
-    best = int(scores.argmax())
+    c = _Columns(measures)
     found = {
         "constant": 1.0,
-        "above noise": c.clear[-3:].mean(),
         "gain": ramp(c.local_gain[-3:], 0.7, 3).mean(),
-        "share": ramp(c.share[-3:], 1e-4, 0.1).mean(),
-        "of the rest": ramp(c.raw.gained[-3:] / c.raw.left[-3:], 0.01, 0.3).mean(),
-        "consistent": 1 - ramp(c.misfit[-2:], 10, 1e4).min(),
+        "net gain": ramp(c.net_gain[-3:], 0.1, 3).mean(),
         "twins": ramp(c.twins[-3:], 30, 3000).mean(),
         "reach": ramp(c.raw.reach[-3:], 2, 30).mean(),
-        "best score": scores[best] / 10,
-        "best is a cliff": terms["stands out"][best],
-        "ranks past the best": ramp(len(measures) - best, 1, 8),
+        "agreement": c.raw.agreement[-3:].mean(),
+        "degenerate": c.raw.degenerate[-3:].mean(),
+        "kept": ramp(c.kept[-3:], 1, 100).mean(),
+        "past the best": ramp(len(measures) - scores.argmax(), 2, 12),
+        "best score": scores.max() / 10,
     }
     return {name: float(value) for name, value in found.items()}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ import numpy as np
 from ..algebra.products import hadamard, lengths, reconstruct, unit
 from ..backend.arrays import squared_norm
 from ..cp import components, consistency
-from ..cp.search import Fit, Search
+from ..cp.search import Fit, Search, Stop
 from ..options import HIGHEST_RANK, largest_rank
 
 EXACT = 1e-13
 """The share of the sum of squares below which a residual is rounding error."""
 _NEARLY_EXACT = 1e-6  # below this share, a rough fit's loss may be mostly its own roughness
+_FEW_AGREE, _GROWING_STEPS = 0.25, 30  # a fit that few starts found may be a local minimum
 _SHORT = 4  # in a mode up to this long, loadings can be alike by chance
 
 
@@ -34,8 +36,9 @@ class Measures(NamedTuple):
     """How much noisier than average the data is where the newest component lies; at least 1."""
     colour: float
     """How much stronger than white noise the residuals are along that component's loadings, as
-    correlated noise makes them; at least 1."""
-    colour1: float
+    correlated noise makes them. It is a product over the modes, each at least 1."""
+    top_colour: float
+    """The same in the one mode where it is greatest."""
     reach: float
     """The effective number of entries that the newest component describes."""
     kept: float
@@ -81,6 +84,7 @@ class Scan:
     def __init__(self, search: Search, denominator: str, sample_mode: int) -> None:
         self.search, self.denominator, self.sample_mode = search, denominator, sample_mode
         self.ranks: list[Examined] = []
+        self.refined: set[int] = set()
         self.final: set[int] = set()
         self._cheapest = search.source.cheapest()
 
@@ -100,23 +104,48 @@ class Scan:
 
     def copy(self) -> Scan:
         other = copy.copy(self)
-        other.ranks, other.final = list(self.ranks), set(self.final)
+        other.ranks, other.refined, other.final = [*self.ranks], {*self.refined}, {*self.final}
         return other
 
-    def extend(self, converged: bool = False) -> None:
-        """Add the next rank, from one round of starts."""
+    def extend(self) -> None:
+        """Add a rough fit of the next rank."""
         fit = self.search.rough(len(self.ranks) + 1)
         before = self._left(self.ranks[-1].fit) if self.ranks else 1.0
-        nearly_exact = self._left(fit) < min(_NEARLY_EXACT, 0.1 * before)
-        if (converged or nearly_exact) and not fit.converged:
-            fit = self.search.refine(fit.loadings)
+        if self.ranks and fit.polished and self._stalled(fit, before):
+            fit = min(fit, self._grown(fit), key=lambda one: one.loss)
         self.ranks.append(self._examine(fit))
+        if self._left(fit) < min(_NEARLY_EXACT, 0.1 * before):
+            self.refine(len(self.ranks))
+
+    def _stalled(self, fit: Fit, before: float) -> bool:
+        """Whether a fit gains too little to be trusted as the far side of a cliff."""
+        earlier = self._left(self.ranks[-2].fit) if len(self.ranks) > 1 else 1.0
+        return fit.agreement < _FEW_AGREE and before - self._left(fit) < (earlier - before) / 2
+
+    def _grown(self, fit: Fit) -> Fit:
+        """A rough fit from the rank before, with the most different component of ``fit`` added."""
+        index, search = self._newest(fit), self.search
+        pairs = zip(self.ranks[-1].fit.loadings, fit.loadings, strict=True)
+        start = [np.concatenate([old, new[:, [index]]], axis=1) for old, new in pairs]
+        plan = replace(search.plan, max_iter=_GROWING_STEPS, tol=search.plan.trial_tol)
+        grown = Search(replace(search.problem, source=search.source), plan, search.seed).refine(
+            start
+        )
+        return replace(grown, stopped=Stop.ROUGH, agreement=fit.agreement, starts=fit.starts)
+
+    def refine(self, rank: int) -> None:
+        """Let a rough fit converge."""
+        fit = self.ranks[rank - 1].fit
+        if rank not in self.refined and not fit.converged:
+            self.ranks[rank - 1] = self._examine(self.search.refine(fit.loadings))
+        self.refined.add(rank)
 
     def converge(self, rank: int) -> None:
-        """Replace a rough fit by the model that ``parafac`` gives."""
+        """Replace a fit by the model that ``parafac`` gives, which may take more starts."""
         if rank not in self.final:
             self.ranks[rank - 1] = self._examine(self.search.fit(rank))
-            self.final.add(rank)
+        self.final.add(rank)
+        self.refined.add(rank)
 
     def measures(self) -> list[Measures]:
         source, found, before = self.search.source, [], 1.0
@@ -132,7 +161,7 @@ class Scan:
                     chance=chance * variance,
                     unevenness=_unevenness(residuals, source.shape) if residuals else 1.0,
                     colour=math.prod(colour),
-                    colour1=max(colour),
+                    top_colour=max(colour),
                     reach=math.prod(1 / (float((rows**4).sum()) or 1.0) for rows in newest),
                     kept=float(self._overlaps(fit).max(axis=0).min()) if rank > 1 else 1.0,
                     smallest=float(sizes.min()) / source.squared_norm,
@@ -156,8 +185,7 @@ class Scan:
         return max(spare, (rank - 1) * rank * sum(self.search.problem.nonnegative))
 
     def _examine(self, fit: Fit) -> Examined:
-        first = fit.loadings[0].shape[1] == 1
-        index = 0 if first else int(self._overlaps(fit).max(axis=1).argmin())
+        index = self._newest(fit)
         newest, residuals = [unit(rows[:, index : index + 1]) for rows in fit.loadings], None
         if fit.polished:
             weights = [np.concatenate([np.ones_like(rows), rows**2], axis=1) for rows in newest]
@@ -182,6 +210,9 @@ class Scan:
             model = [r @ along[0].T if n == mode else r for n, r in enumerate(fit.loadings)]
             found.append(max(1.0, squared_norm(data - reconstruct(model)) * along.size / fit.loss))
         return found
+
+    def _newest(self, fit: Fit) -> int:
+        return int(self._overlaps(fit).max(axis=1).argmin()) if fit.loadings[0].shape[1] > 1 else 0
 
     def _overlaps(self, fit: Fit) -> np.ndarray:
         """The congruence of each component with each at the rank before."""

@@ -78,13 +78,30 @@ class Selector:
             if done >= (asked or rule.FEWEST_RANKS) or not scan.extensible:
                 self.chances = rule.chances(scan.measures(), scan.finished)
                 if not self._goes_on():
-                    if not (rough := set(self._contenders()) - scan.final):
-                        return
-                    scan.converge(max(rough, key=self._chance))
-                    continue
+                    if self._improve():
+                        continue
+                    return
             if progress:
                 progress(done, max(asked or rule.FEWEST_RANKS, done + 1))
-            scan.extend(converged=self.settings.rule == "threshold" and done < (asked or 0))
+            scan.extend()
+            if self.settings.rule == "threshold" and done < (asked or 0):
+                scan.refine(done + 1)
+
+    def _improve(self) -> bool:
+        """Converge one more rank that could win, if any is left. The best gets the full search.
+
+        What a rough fit leaves undone passes for another component, so a lower rank gets the
+        benefit of the doubt.
+        """
+        scan, best = self.scan, self._best()
+        lower = [rank for rank in self._candidates() if 0 < rank < best]
+        if rivals := set(self._contenders() + lower) - scan.refined - {best}:
+            scan.refine(max(rivals, key=self._chance))
+        elif best and best not in scan.final:
+            scan.converge(best)
+        else:
+            return False
+        return True
 
     def _goes_on(self) -> bool:
         done, asked = len(self.scan.ranks), self.settings.max_rank
@@ -110,7 +127,7 @@ class Selector:
     def _contenders(self) -> list[int]:
         best, *others = candidates = self._candidates()
         rivals = [r for r in others if candidates[r] >= rule.CONTENDS]
-        return [rank for rank in (best, *rivals)[:rule.CONTENDERS] if rank]
+        return [rank for rank in (best, *rivals)[: rule.CONTENDERS] if rank]
 
     def _resample(self, rank: int) -> None:
         search, mode = self.scan.search, self.settings.sample_mode
@@ -183,7 +200,7 @@ class Selector:
             spread=self.spreads.get(rank, (math.nan,) * 3),
             gain=measures.gain,
             excess=measures.excess,
-            agreement=fit.agreement,
+            agreement=fit.agreement if rank in self.scan.final else measures.agreement,
             twins=measures.twins if rank > 1 else math.nan,
             split_half=self.splits[rank].score if rank in self.splits else math.nan,
             confidence=self._chance(rank),
