@@ -33,6 +33,6 @@ def test_a_seed_repeats_a_simulated_case(family):
 
 
 def test_split_halves_move_confidence_only_among_the_ranks_split():
-    chances = rule.with_halves(np.array([0.1, 0.4, 0.4, 0.05]), {1: 0.99, 2: 0.5})
+    chances = rule.with_halves(np.array([0.1, 0.4, 0.4, 0.05]), {1: 0.99, 2: 0.5}, samples=100)
     assert chances[1] > chances[2]
     assert (chances[0], chances[1:3].sum(), chances[3]) == pytest.approx((0.1, 0.8, 0.05))

@@ -67,7 +67,7 @@ def scanned(folder, family, seed):
 
 
 def contest(folder, scan, chances):
-    """The rival ranks' chances and split-half scores, and which is right; None if there is none."""
+    """The rival ranks' chances and split-half terms, and which is right; None if there is none."""
     ranks = [int(r) for r in np.argsort(-chances)[: rule.CONTENDERS] if chances[r] >= rule.CONTENDS]
     ranks = [rank for rank in ranks if rank]
     if len(ranks) < 2 or scan.rank not in ranks:
@@ -84,7 +84,7 @@ def contest(folder, scan, chances):
 
     name = f"{scan.family} {scan.seed} halves"
     scores = [remembered(folder, f"{name} {r}", case, functools.partial(score, r)) for r in ranks]
-    return chances[ranks], scores, ranks.index(scan.rank)
+    return chances[ranks], rule.halves_term(scores, len(case.x)), ranks.index(scan.rank)
 
 
 def seeds():

@@ -72,6 +72,6 @@ def replayed(case, weights):
 
 
 def halves_weights(contests):
-    """From ``(chances, split-half scores, index of the right one)`` of the contending ranks."""
-    choices = [(rule.halves_term(s)[:, None], right, np.log(p), 1) for p, s, right in contests]
-    return conditional_logit(choices, ["replicates"])
+    """From ``(chances, split-half terms, index of the right one)`` of the contending ranks."""
+    choices = [(s[:, None], right, np.log(p), 1) for p, s, right in contests]
+    return conditional_logit(choices, ["halves differ"])

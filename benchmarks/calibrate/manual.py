@@ -22,7 +22,7 @@ MEANINGS = {
     "starts disagree": "50 to 10 % of the starts found this fit",
     "rank 0": "the rank is 0",
     "rank 1": "the rank is 1",
-    "replicates": "split halves agree to 0.67 to 0.99; counts only among the leading ranks",
+    "halves differ": "split halves agree to 0.95 to 0.5, with 15 to 60 samples; leading ranks only",
 }
 
 

@@ -145,15 +145,18 @@ def unsettled(chances: np.ndarray) -> bool:
     return bool(1 - chances[:-1].sum() > _UNSETTLED)
 
 
-def halves_term(scores: Any) -> np.ndarray:
-    """From 0 for split halves that differ, to 1 for those that are all but equal."""
-    return ramp(1 / np.maximum(1 - np.asarray(scores), 1e-12), 3, 100)
+def halves_term(scores: Any, samples: int) -> np.ndarray:
+    """How far split halves differ. With few samples, those of a right model differ too."""
+    alike = ramp(1 / np.maximum(1 - np.asarray(scores), 1e-12), 2, 20)
+    return (1 - alike) * ramp(samples, 15, 60)
 
 
-def with_halves(chances: np.ndarray, scores: Mapping[int, float]) -> np.ndarray:
+def with_halves(chances: np.ndarray, scores: Mapping[int, float], samples: int) -> np.ndarray:
     """Share out again the confidence of the ranks whose split halves have been scored."""
     ranks, chances = [r for r in scores if r < len(chances) and chances[r] > 0], chances.copy()
     if len(ranks) > 1:
-        shift = fitted()["halves"]["replicates"] * halves_term([scores[r] for r in ranks])
+        shift = fitted()["halves"]["halves differ"] * halves_term(
+            [scores[r] for r in ranks], samples
+        )
         chances[ranks] = chances[ranks].sum() * softmax(np.log(chances[ranks]) + shift)
     return chances

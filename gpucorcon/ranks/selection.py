@@ -51,7 +51,10 @@ class Selector:
         for rank in self._contenders():
             self._resample(rank)
         scores = {rank: found.score for rank, found in self.splits.items()}
-        self.chances = rule.with_halves(self.chances, scores)
+        samples = self.tensor.source.shape[self.settings.sample_mode]
+        self.chances = rule.with_halves(self.chances, scores, samples)
+        if best := self._best():  # the halves may have put a rival ahead
+            self.scan.converge(best)
         if progress:
             progress(len(self.scan.ranks), len(self.scan.ranks))
         return self._result(self._best(), by_user=False)
