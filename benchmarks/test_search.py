@@ -10,7 +10,7 @@ import gpucorcon
 from gpucorcon.cp import batch
 from gpucorcon.cp.plan import Plan
 
-CASES, SEED = 500, 2028
+CASES, SEED = 500, 2029
 WITHIN = 1e-3  # of the best loss
 
 

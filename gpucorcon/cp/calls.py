@@ -48,7 +48,7 @@ def parafac(
     rank
         The number of components.
     starts
-        The starts in one round. There are up to ten rounds, until four fifths of that number
+        The starts in one round. There are up to six rounds, until four fifths of that number
         have found the best fit.
     nonnegative
         ``True`` to keep all loadings non-negative, or the modes to constrain.

@@ -38,8 +38,8 @@ class Plan:
     """A fit has converged when a step gains less than this share of the loss."""
     max_iter: int = 2000
 
-    rounds: int = 10
-    """The most rounds of starts."""
+    rounds: int = 6
+    """The most rounds of starts. Each one after the first also earns a round of swaps."""
     quorum: float = 0.8
     """Rounds go on until the best fit has been found this many times ``starts``. A poor minimum
     often draws half of all starts, so finding it twice proves little."""

@@ -1,8 +1,8 @@
 """The search for one tensor's best PARAFAC model at any rank.
 
 Rounds of starts are tried on a small proxy, the tensor in its strongest directions, until enough
-of them agree. The best few different fits then go on to the tensor itself, and the leader
-converges there.
+of them agree. If that took more than one round, the best fit has its components swapped for new
+ones. The best few different fits then go on to the tensor itself, and the leader converges there.
 """
 
 from __future__ import annotations
@@ -122,8 +122,11 @@ class Search:
 
     def _fit(self, rank: int, plan: Plan) -> Fit:
         tried = run_rounds(np, lambda _, turn: self._trials.round(rank, turn), 1, plan).fits
-        count = min(len(tried.loss) // plan.starts * plan.finalists, plan.most_finalists)
-        return self._result(self._converge(self._best_few(tried, count).loadings), tried)
+        rounds, pool = len(tried.loss) // plan.starts, tried
+        for turn in range(rounds - 1):
+            pool = Fits.join([pool, self._trials.swaps(self._best_few(pool, 1).loadings, turn)])
+        finalists = self._best_few(pool, min(rounds * plan.finalists, plan.most_finalists))
+        return self._result(self._converge(finalists.loadings), tried)
 
     def _converge(self, starts: Sequence[np.ndarray]) -> Fits:
         """Successive halving on the tensor. The last fit gets all the steps that are left."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.products import lengths, unfolded
+from ..algebra.products import hadamard, lengths, unfolded
 from ..backend.linalg import EPS
 from ..backend.resources import in_batches
 from ..data import DenseSource, Source
@@ -41,6 +41,25 @@ class Trials:
                 fits = self.descend(on, starts, route.trial_tol, route.trial_steps)
             self._rounds[rank, turn] = fits
         return self._rounds[rank, turn]
+
+    def swaps(self, best: Sequence[np.ndarray], turn: int) -> Fits:
+        """A round of starts that are the best fit so far, each with one component drawn afresh.
+
+        Rival minima mostly differ in one component. Half of the starts swap the smallest, and the
+        others take each in turn.
+        """
+        count, rank = self.plan.starts, best[0].shape[1]
+        route, items = self.plan.route(self.problem, rank), np.arange(count)
+        by_size = hadamard(lengths(rows[0]) for rows in best).argsort()
+        swapped = by_size[items % 2 * ((items + turn * count) // 2 % rank)]
+        drawn = random_starts(
+            np, self.source.shape, rank, count, self.seed, self.plan.rounds + turn
+        )
+        starts = [rows.repeat(count, axis=0) for rows in best]
+        for rows, new in zip(starts, feasible(drawn, self.problem.nonnegative), strict=True):
+            rows[items, swapped] = new[:, 0]
+        on = self.source if route.trial_on == "tensor" else self.approximation(rank)
+        return self.descend(on, starts, route.trial_tol, route.trial_steps)
 
     def subspace(self, rank: int) -> Tucker:
         """The tensor's strongest directions, several more than ``rank``. Ranks share them."""
