@@ -236,8 +236,9 @@ class LabeledTensor:
         # A scatter mask follows the wavelengths, so it holds whatever is done to the array next.
         masks = masks_of(self.preparation)
         data = self.data if hasattr(self.data, "dask") else np.array(self)
-        attrs = {"mask_scatter": json.dumps(masks)} if masks else {}
-        return xarray.DataArray(data, coords, dims, attrs=attrs)
+        # It is a scalar coordinate because xarray before 2025.11 drops attributes in arithmetic.
+        record = {"mask_scatter": json.dumps(masks)} if masks else {}
+        return xarray.DataArray(data, coords | record, dims)
 
     def _after(self, picks: Sequence[Pick]) -> tuple[Step, ...]:
         """The preparation once these are picked. The last mode goes first, so none renumbers."""
@@ -260,8 +261,9 @@ def preparation_of(x: Any) -> tuple[Step, ...]:
     """What is known to have been done to any tensor."""
     if isinstance(x, LabeledTensor):
         return x.preparation
-    masks = x.attrs.get("mask_scatter") if hasattr(x, "coords") and hasattr(x, "attrs") else None
-    return tuple(Step("mask_scatter", {"bands": bands}) for bands in json.loads(masks or "[]"))
+    marked = hasattr(x, "dims") and "mask_scatter" in getattr(x, "coords", ())
+    masks = x.coords["mask_scatter"].item() if marked else "[]"
+    return tuple(Step("mask_scatter", {"bands": bands}) for bands in json.loads(masks))
 
 
 class LazyArray:

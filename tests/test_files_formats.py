@@ -17,6 +17,8 @@ from gpucorcon.files import load
 
 imagecodecs = pytest.importorskip("imagecodecs")
 matio = pytest.importorskip("matio")
+if pd.__version__.startswith("2."):
+    pd.reset_option("future.infer_string")  # mat-io turned it on for every test
 rdata = pytest.importorskip("rdata")
 tifffile = pytest.importorskip("tifffile")
 xarray = pytest.importorskip("xarray")
