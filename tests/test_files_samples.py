@@ -232,6 +232,18 @@ def test_gaps_never_shift_values_or_axes(save, layout, seed, share, gap):
     check(found, em, ex, x)
 
 
+@pytest.mark.parametrize("layout", ["bare", "bare under a title"])
+@pytest.mark.parametrize("axes", [None, "none"])
+def test_a_first_row_with_one_value_is_no_title(save, layout, axes):
+    x = X.copy()
+    x[:, 0, 1:] = np.nan
+
+    def with_gaps(name, matrix):
+        return [["" if c != c else c for c in row] for row in LAYOUTS[layout][0](name, matrix)]
+
+    check(load(save(with_gaps, x), axes=axes), None, None, x)
+
+
 @pytest.mark.parametrize("layout", ["cary pairs", "cary z axis", "edinburgh", "ranges"])
 def test_modes_take_the_names_that_the_file_gives(save, layout):
     x = load(save(LAYOUTS[layout][0]))

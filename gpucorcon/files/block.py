@@ -120,7 +120,10 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
         elif numbered != is_number(row[0]) or (not numbered and start - 1 in wide):
             break
         elif start - 1 not in filled and (start == 1 or len(rows[start - 2]) < width):
-            break  # a title, padded with empty cells
+            # A title, padded with empty cells, unless it is a lone value right above the others.
+            adjoins = sheet.lines[start - 1] + 1 == sheet.lines[start]
+            if not (numbered and adjoins and (bare or not row[0].isdecimal())):
+                break
         start -= 1
     width = max(width, *map(_length, rows[start : wide[0]]), 0)
     end = wide[-1] + 1
