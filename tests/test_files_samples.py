@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gpucorcon.cli import main
@@ -212,6 +212,7 @@ def test_layouts(save, layout, dialect):
 @given(
     seed=st.integers(0, 10**6), share=st.sampled_from([0.1, 0.5]), gap=st.sampled_from(["", "NaN"])
 )
+@example(seed=2932, share=0.5, gap="")
 def test_gaps_never_shift_values_or_axes(save, layout, seed, share, gap):
     """Scatter is masked in the same cells of every sample. A refusal is allowed, a misread not."""
     rows_of, em, ex = LAYOUTS[layout]

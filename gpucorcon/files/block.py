@@ -84,6 +84,8 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     filled = {n: count for n, count in filled.items() if n >= top}
     led = [n for n in filled if is_number(rows[n][0])]
     named = [n for n in filled if not is_number(rows[n][0]) and not is_missing(rows[n][0])]
+    if bare and not named:  # a row without a label may start with a gap
+        led = led or list(filled)
     if not led and not named:
         raise InputError("has no rows of numbers; if it is no sample, leave it out with a pattern")
     most = max(filled[n] for n in led + named)
