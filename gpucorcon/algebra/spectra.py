@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,11 @@ _SLABS_FROM = 2**22  # entries from which an unfolding is made a slab at a time,
 _SLAB_COLUMNS = 512
 _GPU_SLAB = 2**25  # entries, so that the calls cost nothing beside the products
 _LANCZOS_TOL, _LANCZOS_SHIFT = 1e-4, 1e-10
+
+
+def gain_of_noise(shape: Sequence[int]) -> float:
+    """About the most that one component explains of white noise of variance 1."""
+    return sum(math.sqrt(length - 1) for length in shape) ** 2
 
 
 def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:

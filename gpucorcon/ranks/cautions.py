@@ -59,8 +59,9 @@ def about(
         enough = source.shape[found.sample_mode] >= _SAMPLES_EACH * found.rank
         if enough and found.halves and not found.halves.passed and not cut_short:
             yield (
-                f"The components do not replicate ({found.halves.tally}), so one may be too weak or"
-                ' rest on a few samples: see which in plot("halves") before you interpret them.'
+                f"The components do not replicate ({found.halves.agreement_text}), so one may be"
+                ' too weak or rest on a few samples: see which in plot("halves") before you'
+                " interpret them."
             )
     if found.confidence < _UNSURE and not (by_user or cut_short):
         others = [rank for rank in found.candidates if rank and rank != found.rank]

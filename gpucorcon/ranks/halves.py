@@ -71,7 +71,7 @@ class SplitHalf:
         return self.score >= SAME
 
     @property
-    def tally(self) -> str:
+    def agreement_text(self) -> str:
         """How many splits pass, in words."""
         return f"{(self.worst >= SAME).sum()} of {len(self.worst)} split halves agree"
 
@@ -105,7 +105,7 @@ class SplitHalf:
         verdict = "passes" if self.passed else "fails"
         return (
             f"Lowest congruence between the halves, in any mode but the samples\n\n{table(lines)}"
-            f"\n\nRank {self.rank} {verdict}: {self.tally} to {SAME}."
+            f"\n\nRank {self.rank} {verdict}: {self.agreement_text} to {SAME}."
         )
 
 

@@ -45,7 +45,7 @@ def draw(result: SplitHalf) -> Figure:
     for component, axes in enumerate(grid[:, 0], start=1):
         axes.set_ylabel(f"Component {component}")
     verdict = "passes" if result.passed else "fails"
-    figure.suptitle(f"Rank {result.rank} {verdict}: {result.tally}", fontsize=10)
+    figure.suptitle(f"Rank {result.rank} {verdict}: {result.agreement_text}", fontsize=10)
     figure.legend(
         grid[0, 0].lines[1:3], ["One half", "The other"], loc="outside lower center", ncols=2
     )

@@ -109,4 +109,4 @@ def _points(found: RankSelection, measures: Sequence[Measures]) -> Iterator[tupl
     elif own.twins > TWINS:
         yield False, "two of its components are twins in one mode"
     if found.halves:
-        yield found.halves.passed, found.halves.tally
+        yield found.halves.passed, found.halves.agreement_text

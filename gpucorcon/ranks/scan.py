@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra.products import hadamard, lengths, reconstruct, unit
+from ..algebra.spectra import gain_of_noise
 from ..backend.arrays import squared_norm
 from ..cp import components, consistency
 from ..cp.search import Fit, Search, Stop
@@ -149,7 +150,7 @@ class Scan:
 
     def measures(self) -> list[Measures]:
         source, found, before = self.search.source, [], 1.0
-        chance = sum(math.sqrt(length - 1) for length in source.shape) ** 2
+        chance = gain_of_noise(source.shape)
         for rank, (fit, core, freed, newest, residuals, colour) in enumerate(self.ranks, start=1):
             left = min(before, self._left(fit))
             variance = left / max(1, self._freedom(rank))

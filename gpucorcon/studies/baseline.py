@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
+from ..algebra.spectra import gain_of_noise
 from ..cp import consistency
-from ..cp.search import Fit, Search
-from ..data import Source
+from ..cp.search import Search
 from ..options import largest_rank
 from .design import Design
 from .result import Baseline
@@ -24,12 +23,13 @@ def baselines(design: Design, whole: Search, quick: Search) -> Iterator[Baseline
     tensor again.
     """
     loss = whole.source.squared_norm
+    chance = gain_of_noise(whole.source.shape) / whole.source.observations
     for rank in range(1, min(max(design.ranks) + _BEYOND, largest_rank(design.shape)) + 1):
         if not consistency.scorable(len(design.shape), rank):
             return
         search = whole if rank in design.ranks else quick
         fit = search.fit(rank) if rank in design.ranks else search.rough(rank)
-        signal = loss - fit.loss > _NOISE_MARGIN * _gain_of_noise(whole.source, fit)
+        signal = loss - fit.loss > _NOISE_MARGIN * chance * fit.loss
         if signal and (fit.polished or search.source.in_memory):
             fit = search.fit(rank)
         loss = fit.loss
@@ -41,9 +41,3 @@ def baselines(design: Design, whole: Search, quick: Search) -> Iterator[Baseline
             degenerate=fit.degenerate,
             informative=consistency.spare_entries(design.shape, rank) > 0,
         )
-
-
-def _gain_of_noise(source: Source, fit: Fit) -> float:
-    """About the most that one component explains of white noise as strong as the residual."""
-    share = sum(math.sqrt(length - 1) for length in source.shape) ** 2 / source.observations
-    return share * fit.loss

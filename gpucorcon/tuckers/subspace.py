@@ -6,13 +6,12 @@ the noise. So the start is the leading vectors of each mode's unfolding, which m
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..algebra.products import mttkrp
-from ..algebra.spectra import mode_gram
+from ..algebra.spectra import gain_of_noise, mode_gram
 from ..backend.arrays import Array, squared_norm, to_host, transpose
 from ..backend.contraction import contract, product
 from ..backend.linalg import EPS
@@ -64,7 +63,7 @@ def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
     if model.converged and sum(map(bool, ranks)) <= 1:
         return model  # with one mode to truncate, the HOSVD is the best model
     total, after = source.squared_norm, _spectra(model)
-    noise_share = sum(math.sqrt(n - 1) for n in source.shape) ** 2 / source.entries
+    noise_share = gain_of_noise(source.shape) / source.entries
     for _ in range(_MOST_SWEEPS):
         model = hooi(source, model.bases, tol=0, sweeps=1)
         before, after = after, _spectra(model)
