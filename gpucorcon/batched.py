@@ -46,7 +46,7 @@ class CPStack:
 def _finite(given: Input, backend: str, work: Job | float) -> Array:
     xp = given.backend(backend, work)
     stack = given.array(xp)
-    bad = xp.flatnonzero(~xp.isfinite(stack).reshape(len(stack), -1).all(axis=1))
+    bad = xp.flatnonzero(~xp.isfinite(stack).all(axis=tuple(range(1, stack.ndim))))
     if len(bad):
         raise InputError(
             f"item {int(bad[0])} of the stack holds NaN or infinite values: drop it, or pass it"

@@ -15,7 +15,7 @@ EPS = float(np.finfo(np.float64).eps)
 _CUPY_BATCHED_SVD = 32  # CuPy loops over the stack when either side is longer
 _CUPY_BATCHED_SOLVE = 256  # and when there are more unknowns
 _MANY = 16  # matrices from which a dozen calls on the whole stack beat one call for each
-_TINY = 8  # the side up to which inverting across a stack beats LAPACK
+_TINY = 8  # the side up to which BLAS and LAPACK spend most of their time getting ready
 _MILD = 8**2  # up to a Gram matrix's condition of about 8, its inverse loses no more than an SVD
 _CACHED_ENTRIES = 2**16  # of the matrices that go through several products while in the cache
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
@@ -70,7 +70,7 @@ def solve_across(grams: Array, sides: Array) -> Array:
 
 
 def definite_inverse(a: Array) -> Array:
-    """:func:`inverse` of positive definite matrices."""
+    """:func:`inverse` of positive definite matrices, or of their Cholesky factors."""
     side = a.shape[-1]
     if not isinstance(a, np.ndarray) or side > _TINY or a.size < 2 * _MANY * side**3:
         return inverse(a)
@@ -81,6 +81,9 @@ def definite_inverse(a: Array) -> Array:
 
 def gram(rows: Array) -> Array:
     """The inner products of the rows of each matrix."""
+    if isinstance(rows, np.ndarray) and rows.shape[-2] <= _TINY and len(rows) >= 2 * _MANY:
+        # NumPy gives an array times its own transpose to syrk, which is slow to start on few rows.
+        return rows @ transpose(rows.copy(order="K"))
     return product(rows, transpose(rows))
 
 
@@ -175,7 +178,7 @@ def _pinv_by_cholesky(rows: Array, rtol: float) -> tuple[Array, Array]:
     """
     xp = namespace(rows)
     products, eye = gram(rows), xp.eye(rows.shape[1])
-    w = inverse(xp.linalg.cholesky(products))
+    w = definite_inverse(xp.linalg.cholesky(products))
     squared_condition = diagonal(products).sum(axis=-1) * inner(w, w)
     full_rank = squared_condition * rtol**2 < 0.25
     if xp is np:
