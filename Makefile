@@ -28,7 +28,7 @@ test: $(INSTALLED)-$(EXTRAS)
 test-oldest: | $(VENV)-oldest/bin/pip
 	$(PYTHON) .ci/oldest.py > $(VENV)-oldest/constraints.txt
 	$(VENV)-oldest/bin/python -m pip install --quiet --disable-pip-version-check \
-		--constraint $(VENV)-oldest/constraints.txt --editable ".[test]"
+		--constraint $(VENV)-oldest/constraints.txt --editable ".[$(EXTRAS)]"
 	$(VENV)-oldest/bin/python -m pytest
 
 lint: $(INSTALLED)-$(EXTRAS)
