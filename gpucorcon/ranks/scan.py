@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.products import hadamard, lengths, reconstruct, unit
+from ..algebra.products import reconstruct, unit
 from ..algebra.spectra import gain_of_noise
 from ..backend.arrays import squared_norm
 from ..cp import components, consistency
@@ -44,8 +44,6 @@ class Measures(NamedTuple):
     """The effective number of entries that the newest component describes."""
     kept: float
     """How well every component of the rank before is still there, as a congruence."""
-    smallest: float
-    """The sum of squares of the smallest component."""
     twins: float
     """The highest congruence of two components in one mode, other than the samples."""
     misfit: float
@@ -154,7 +152,6 @@ class Scan:
         for rank, (fit, core, freed, newest, residuals, colour) in enumerate(self.ranks, start=1):
             left = min(before, self._left(fit))
             variance = left / max(1, self._freedom(rank))
-            sizes = hadamard(lengths(rows) for rows in fit.loadings) ** 2
             found.append(
                 Measures(
                     gained=before - left,
@@ -165,7 +162,6 @@ class Scan:
                     top_colour=max(colour),
                     reach=math.prod(1 / (float((rows**4).sum()) or 1.0) for rows in newest),
                     kept=float(self._overlaps(fit).max(axis=0).min()) if rank > 1 else 1.0,
-                    smallest=float(sizes.min()) / source.squared_norm,
                     twins=self._twins(fit),
                     misfit=100
                     * squared_norm(core.core - core.target)

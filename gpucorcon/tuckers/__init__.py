@@ -14,12 +14,11 @@ from ..backend.arrays import Array
 from ..data import Source
 from .gaps import roughly_filled, with_gaps
 from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, in_bases
-from .sketches import OVERSAMPLING, proven_sketch, random_bases, randomized
+from .sketches import proven_sketch, random_bases, randomized
 from .subspace import Approximation, leading, strongest
 
 __all__ = [
     "MAX_ITER",
-    "OVERSAMPLING",
     "TOL",
     "Approximation",
     "Tucker",
@@ -32,7 +31,6 @@ __all__ = [
     "randomized",
     "roughly_filled",
     "strongest",
-    "with_gaps",
 ]
 
 
