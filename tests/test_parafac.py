@@ -121,12 +121,21 @@ def test_a_wholly_missing_slice_is_named_and_gets_nan_loadings(backend):
     assert [axis.name for axis in model.axes] == ["sample", "em", "ex"]
 
 
-@given(st.integers(1, 8), st.integers(0, 99))
-def test_nonnegative_rows_match_scipy(rank, seed):
+@given(
+    st.integers(1, 24), st.sampled_from([0.1, 0.5, 0.9]), st.sampled_from([1, 1e-3]), st.integers(0)
+)
+def test_nonnegative_rows_match_scipy(rank, positive, apart, seed):
+    """With few zeros or many, a good guess and a poor one, and two columns nearly alike."""
     rng = np.random.default_rng(seed)
-    design, rows = rng.random((12, rank)), rng.standard_normal((12, 9))
-    found = solve_mode(((design.T @ rows)[None], None), (design.T @ design)[None], True, None)[0]
-    np.testing.assert_allclose(found.T, [nnls(design, row)[0] for row in rows.T], atol=1e-9)
+    designs = rng.random((2, 40, rank))
+    designs[..., -1] = designs[..., 0] + apart * designs[..., -1]
+    truth = rng.random((2, rank, 150)) * (rng.random((2, rank, 150)) < positive)
+    data = designs @ truth + 0.05 * rng.standard_normal((2, 40, 150))
+    expected = [[nnls(a, column)[0] for column in b.T] for a, b in zip(designs, data, strict=True)]
+    for near in (truth, None):
+        found = solve_mode((designs.mT @ data, None), designs.mT @ designs, True, near)
+        assert found.min() >= 0
+        np.testing.assert_allclose(found.mT, expected, atol=1e-9 / apart**2)
 
 
 def test_nonnegative_fit_is_as_good_as_tensorly(backend):

@@ -7,13 +7,15 @@ the last axis here, so that each array operation works through long contiguous r
 from __future__ import annotations
 
 from ...algebra.stacks import Equations
-from ...backend.arrays import Array, namespace, transpose
+from ...backend.arrays import Array, namespace
 from ...backend.linalg import add_to_diagonal, definite_inverse, diagonal, solve_across
+from .nonnegative import with_own_grams, with_shared_grams
 
 RIDGE = 1e-12
 """Added to the diagonal of each Gram matrix, relative to it, so that none is singular."""
 
 _BLOCK = 2**16  # entries of the systems that are eliminated together, within the cache
+_MANY_UNKNOWNS = 8  # from which it pays to cut each system down to its free unknowns
 
 
 def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Array | None) -> Array:
@@ -25,23 +27,36 @@ def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Arr
     (batch, rank, length), scale = sides.shape, diagonal(shared)
     grams = (shared[..., None] if grams is None else grams).copy()
     add_to_diagonal(grams, (RIDGE * scale + (scale == 0))[:, None], 1, 2)
+    free = _indices_last((sides if near is None else near) > 0) if nonnegative else None
     if alike := grams.shape[-1] == 1:
-        rows = definite_inverse(grams[..., 0]) @ sides
-        if not nonnegative:
+        inverses = definite_inverse(grams[..., 0])
+        rows = inverses @ sides
+        if free is None or not len(todo := (rows < 0).any(axis=1).ravel().nonzero()[0]):
             return rows
-        todo = xp.flatnonzero((rows < 0).any(axis=1))
         solution = _indices_last(rows)
     else:
         todo, solution = xp.arange(batch * length), xp.empty((rank, batch * length))
-    free = _indices_last((sides if near is None else near) > 0)
-    grams, sides = _indices_last(grams), _indices_last(sides)
-    step = max(256, _BLOCK // rank**2)
-    for some in (todo[at : at + step] for at in range(0, len(todo), step)):
-        system = grams.take(some // length if alike else some, axis=-1), sides.take(some, axis=-1)
-        solution[:, some] = (
-            _nonnegative(*system, free.take(some, axis=-1)) if nonnegative else _solve(*system)
-        )
+    sides = _indices_last(sides)
+    if alike and rank >= _MANY_UNKNOWNS:
+        for some in _blocks(todo, _BLOCK // rank):
+            given = (a.take(some, axis=-1) for a in (sides, solution, free))
+            solution[:, some] = with_shared_grams(grams[..., 0], inverses, some // length, *given)
+    else:
+        grams = _indices_last(grams)
+        for some in _blocks(todo, _BLOCK // rank**2):
+            system = grams.take(some // length if alike else some, axis=-1)
+            given = sides.take(some, axis=-1)
+            solution[:, some] = (
+                solve_across(system, given[:, None])[:, 0]
+                if free is None
+                else with_own_grams(system, given, free.take(some, axis=-1))
+            )
     return xp.ascontiguousarray(solution.reshape(rank, batch, length).swapaxes(0, 1))
+
+
+def _blocks(items: Array, size: int) -> list[Array]:
+    size = max(256, size)
+    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
 def left_sides(equations: Equations, shared: Array, rows: Array) -> Array:
@@ -54,34 +69,3 @@ def _indices_last(stack: Array) -> Array:
     """(batch, ..., length) as (..., batch * length)."""
     moved = stack.transpose(*range(1, stack.ndim - 1), 0, stack.ndim - 1)
     return moved.reshape(*moved.shape[:-2], -1)
-
-
-def _solve(grams: Array, sides: Array) -> Array:
-    return solve_across(grams, sides[:, None])[:, 0]
-
-
-def _nonnegative(grams: Array, sides: Array, free: Array) -> Array:
-    """Non-negative least squares, from a guess at the positive set.
-
-    Block principal pivoting: swap all variables that break the optimality conditions, and after
-    a few rounds only the last of them, which cannot cycle.
-    """
-    xp, (rank, count) = namespace(sides), sides.shape
-    solution, todo = xp.empty(sides.shape), xp.arange(count)
-    for attempt in range(5 + 5 * rank):
-        kept = free.astype(float)
-        system = grams * kept[:, None]
-        system *= kept
-        add_to_diagonal(system, transpose(1 - kept), 0, 1)
-        solution[:, todo] = values = _solve(system, sides * kept)
-        pull = sides - (grams * values).sum(axis=1)
-        wrong = xp.where(free, values < 0, pull > 1e-12 * xp.abs(sides))
-        if not len(again := xp.flatnonzero(wrong.any(axis=0))):
-            break
-        todo, grams, sides, free, wrong = (
-            a.take(again, axis=-1) for a in (todo, grams, sides, free, wrong)
-        )
-        if attempt >= 5:
-            wrong &= wrong.cumsum(axis=0) == wrong.sum(axis=0)
-        free = free ^ wrong
-    return xp.maximum(solution, 0.0)

@@ -17,51 +17,50 @@ HISTORY = 8
 
 
 class Sweeps(NamedTuple):
-    """Each fit's latest sweeps: where they ended and how far they moved, newest first."""
+    """Each fit's latest sweeps: where they ended and how far they moved."""
 
     ends: Array
     moves: Array
     known: Array
-    """How many of them are valid. With none, the next proposal is a plain sweep."""
+    """Sweeps since the last rejected one, which overwrite the history in turn from its start.
+    With none, the next proposal is a plain sweep."""
     quiet: Array
     """Steps in a row with a negligible gain."""
 
     @classmethod
     def begin(cls, point: Point) -> Sweeps:
         xp = namespace(point.rest)
-        batch = len(point.rest)
-        empty = xp.zeros((batch, HISTORY, point.rest[0].size))
-        return cls(empty, empty, xp.zeros(batch, dtype=int), xp.zeros(batch, dtype=int))
+        shape = len(point.rest), HISTORY, point.rest[0].size
+        counts = xp.zeros(shape[0], dtype=int)
+        return cls(xp.zeros(shape), xp.zeros(shape), counts, counts)
 
     def propose(self, task: Task, point: Point) -> tuple[Array, Sweeps]:
         xp = namespace(point.rest)
         batch = len(point.rest)
+        valid = (xp.arange(HISTORY) < self.known[:, None])[..., None]
         end = _sweep(task, point).reshape(batch, 1, -1)
         move = end - point.rest.reshape(end.shape)
-        valid = (xp.arange(HISTORY) < self.known[:, None])[..., None]
-        changes = (move - self.moves) * valid
-        products = gram(changes)
+        changes = move - self.moves
+        products = xp.where(valid & transpose(valid), gram(changes), 0.0)
         scale = diagonal(products)
         add_to_diagonal(products, 1e-6 * scale + (scale == 0))
-        weights = solve(products, changes @ transpose(move))
-        jump = -(transpose(weights) @ (end - self.ends))
+        weights = transpose(solve(products, xp.where(valid, changes @ transpose(move), 0.0)))
+        jump = weights @ self.ends - weights.sum(axis=2, keepdims=True) * end
         # Along a curved valley the secant model can point back up it; go the other way then.
         jump *= xp.where(dot(jump + move, move) < 0, -1.0, 1.0)[..., None]
         proposal = (end + jump).reshape(point.rest.shape)
         for rows, nonnegative in zip(task.split(proposal), task.nonnegative[1:], strict=True):
             if nonnegative:
                 xp.maximum(rows, 0.0, out=rows)
-        return proposal, self._replace(
-            ends=xp.concatenate([end, self.ends[:, :-1]], axis=1),
-            moves=xp.concatenate([move, self.moves[:, :-1]], axis=1),
-        )
+        slots = xp.arange(batch), self.known % HISTORY
+        self.ends[slots], self.moves[slots] = end[:, 0], move[:, 0]
+        return proposal, self
 
     def review(self, gain: Array, accepted: Array, negligible: Array) -> tuple[Array, Sweeps]:
         """Which fits have converged. A rejected proposal clears that fit's history."""
-        xp = namespace(gain)
         small = ~(gain > negligible)
-        quiet = xp.where(small, self.quiet + (accepted | (self.known == 0)), 0)
-        return quiet >= 3, self._replace(known=(self.known + 1) * accepted, quiet=quiet)
+        quiet = (self.quiet + (accepted | (self.known == 0))) * small
+        return quiet >= 3, Sweeps(self.ends, self.moves, (self.known + 1) * accepted, quiet)
 
 
 def _sweep(task: Task, point: Point) -> Array:
