@@ -15,10 +15,11 @@ import numpy as np
 
 from .arrays import Array, namespace, slowest_first, transpose
 from .fusion import fusable
+from .resources import repacks_small_products
 
 _WIDE = 8  # trailing entries from which a middle mode is multiplied in place, without a copy
-# BLAS repacks both matrices of a product. For a few rows that takes longer than reading the other
-# matrix once for each row, if it has enough entries to matter and stays in the cache.
+# Where BLAS repacks the matrices of a product, that takes longer than reading one matrix once for
+# each of the other's few rows, if it has enough entries to matter and stays in the cache.
 _FEW_ROWS, _CACHED = 4, (2**11, 2**16)
 
 
@@ -69,7 +70,8 @@ def matmul(stack: Array, other: Array) -> Array:
 def product(a: Array, b: Array) -> Array:
     """``a @ b``. For stacks, CuPy's own copies every operand that is not in C order."""
     if isinstance(a, np.ndarray):
-        if a.shape[-2] <= _FEW_ROWS and _CACHED[0] <= b.shape[-2] * b.shape[-1] <= _CACHED[1]:
+        few = a.shape[-2] <= _FEW_ROWS and _CACHED[0] <= b.shape[-2] * b.shape[-1] <= _CACHED[1]
+        if few and repacks_small_products():
             return (a[..., None, :] @ b[..., None, :, :])[..., 0, :]
         return a @ b
     if a.shape[:-2] == b.shape[:-2] == (1,):

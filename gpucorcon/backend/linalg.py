@@ -150,14 +150,15 @@ def pinv(a: Array, rtol: float) -> Array:
     batched_svd = xp is not np and min(a.shape[-2:]) <= _CUPY_BATCHED_SVD
     if a.ndim != 3 or len(a) < _MANY or batched_svd:
         return _pinv_by_svd(a, rtol)
-    inverses, sound = xp.empty(transpose(a).shape), xp.zeros(len(a), dtype=bool)
-    wide, results = transpose(a), inverses
-    if a.shape[1] < a.shape[2]:
-        wide, results = a, transpose(inverses)
-    step = max(1, _CACHED_ENTRIES // a[0].size) if xp is np else len(a)
+    tall = a.shape[1] >= a.shape[2]
+    wide = transpose(a) if tall else a
+    found, sound = xp.empty(wide.shape), xp.zeros(len(a), dtype=bool)
+    step = -(-len(a) // max(1, round(a.size / _CACHED_ENTRIES))) if xp is np else len(a)
     for part in (slice(at, at + step) for at in range(0, len(a), step)):
         with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
-            results[part], sound[part] = _pinv_by_cholesky(wide[part], rtol)
+            left, right, sound[part] = _pinv_by_cholesky(wide[part], rtol)
+            xp.matmul(left, right, out=found[part])
+    inverses = found if tall else transpose(found)
     if len(doubtful := xp.flatnonzero(~sound)):
         inverses[doubtful] = _pinv_by_svd(a[doubtful], rtol)
     return inverses
@@ -168,8 +169,8 @@ def _pinv_by_svd(a: Array, rtol: float) -> Array:
     return product(transpose(vt) * reciprocal(s, rtol)[..., None, :], transpose(u))
 
 
-def _pinv_by_cholesky(rows: Array, rtol: float) -> tuple[Array, Array]:
-    """The transposed pseudoinverses of wide matrices, and which are as accurate as an SVD's.
+def _pinv_by_cholesky(rows: Array, rtol: float) -> tuple[Array, Array, Array]:
+    """Two factors of each wide matrix's transposed pseudoinverse, and which match an SVD's.
 
     For any invertible W and Q = W rows, that is W^T (Q Q^T)^-1 Q. The inverse of the Cholesky
     factor makes Q Q^T = I - E, and I + E is its inverse to rounding if E is below the root of the
@@ -184,10 +185,10 @@ def _pinv_by_cholesky(rows: Array, rtol: float) -> tuple[Array, Array]:
     if xp is np:
         inverses = transpose(w) @ w
         if (inner(products, products) * inner(inverses, inverses) <= _MILD * eye.size).all():
-            return inverses @ rows, full_rank
+            return inverses, rows, full_rank
     q = product(w, rows)
     error = eye - gram(q)
-    return product(transpose(w), eye + error) @ q, full_rank & (inner(error, error) <= EPS)
+    return product(transpose(w), eye + error), q, full_rank & (inner(error, error) <= EPS)
 
 
 @fusable

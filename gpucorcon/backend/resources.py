@@ -29,6 +29,13 @@ def blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@functools.cache
+def repacks_small_products() -> bool:
+    """Whether BLAS lacks kernels for small matrices, as OpenBLAS does without AVX-512."""
+    kinds = {pool.get("architecture") for pool in blas().info()}
+    return bool(kinds - {None, "SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
 def _container_limit() -> list[int]:
     """This container's memory limit, if it has one."""
     path = Path("/sys/fs/cgroup/memory.max")
