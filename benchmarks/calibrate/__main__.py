@@ -18,11 +18,12 @@ def accuracy(scans, weights):
     return np.mean([fitting.replayed(scan, weights).argmax() == scan.rank for scan in scans])
 
 
-def left_out(scans):
+def left_out(scans, blurred):
     """Each family's accuracy, before split halves, with weights fitted to the others."""
     found = []
     for family in simulator.FAMILIES:
-        weights = fitting.scan_weights([scan for scan in scans if scan.family != family])
+        others = ([scan for scan in some if scan.family != family] for some in (scans, blurred))
+        weights = fitting.scan_weights(*others)
         found.append(accuracy([scan for scan in scans if scan.family == family], weights))
         print(f"{family:32} {100 * found[-1]:5.1f} %", flush=True)
     print(f"{'mean':32} {100 * np.mean(found):5.1f} %")
@@ -36,14 +37,15 @@ def main():
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     scans = [cases.scanned(arguments.cache, *key) for key in cases.seeds()]
-    weights = fitting.scan_weights(scans)
+    blurred = cases.blurred(arguments.cache)
+    weights = fitting.scan_weights(scans, blurred)
     contests = (cases.contest(arguments.cache, s, fitting.replayed(s, weights)) for s in scans)
     weights["halves"] = fitting.halves_weights([contest for contest in contests if contest])
     WEIGHTS.write_text(json.dumps(weights, indent=2) + "\n")
     manual.write(weights)
-    print(f"Wrote {WEIGHTS} and {manual.PAGE} from {len(scans)} tensors.")
+    print(f"Wrote {WEIGHTS} and {manual.PAGE} from {len(scans) + len(blurred)} tensors.")
     if arguments.leave_out:
-        left_out(scans)
+        left_out(scans, blurred)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The simulated cases that the rule is fitted to, each scanned once and then kept in a folder."""
 
 import functools
+import itertools
 import json
 import zlib
 from typing import NamedTuple
@@ -26,6 +27,7 @@ COUNTS = (
 
 _FAR_SEEDS = 16
 """Model error can keep a scan going, so the rule must know what very high ranks look like."""
+_BLURRED_SEEDS = range(100, 160)
 
 
 class Scanned(NamedTuple):
@@ -33,7 +35,7 @@ class Scanned(NamedTuple):
     seed: int
     rank: int
     measures: list[Measures]
-    """To four or eleven ranks past the planted one, and at least to rank 7."""
+    """To some ranks past the planted one, and at least to rank 7."""
     finished: bool
 
 
@@ -53,16 +55,27 @@ def remembered(folder, name, case, compute):
 
 
 def scanned(folder, family, seed):
-    case = simulator.case(family, seed)
     far = family in simulator.instruments.FAMILIES and seed < _FAR_SEEDS
+    return _scanned(folder, family, seed, simulator.case(family, seed), 11 if far else 4)
 
+
+def blurred(folder):
+    """Scans in which no rank stands out, as in much real data.
+
+    From identifiable cases alone, the rule would learn to go on until one does.
+    """
+    keys = itertools.product(simulator.instruments.FAMILIES, _BLURRED_SEEDS)
+    return [_scanned(folder, *key, simulator.blurred(*key), 6) for key in keys]
+
+
+def _scanned(folder, family, seed, case, past):
     def compute():
         scan = opened(case, seed)[1]
-        while scan.extensible and len(scan.ranks) < max(7, case.rank + (11 if far else 4)):
+        while scan.extensible and len(scan.ranks) < max(7, case.rank + past):
             scan.extend()
         return [item._asdict() for item in scan.measures()], scan.finished
 
-    measures, finished = remembered(folder, f"{family} {seed}" + " far" * far, case, compute)
+    measures, finished = remembered(folder, f"{family} {seed} +{past}", case, compute)
     return Scanned(family, seed, case.rank, [Measures(**item) for item in measures], finished)
 
 

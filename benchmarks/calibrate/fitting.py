@@ -55,10 +55,10 @@ def _end_weights(cases, rank_weights):
     return conditional_logit(choices, list(terms))
 
 
-def scan_weights(cases):
-    """The weights that need no split halves."""
+def scan_weights(cases, blurred):
+    """The weights that need no split halves. The ``blurred`` cases only teach when to stop."""
     ranks = _rank_weights(cases)
-    return {"ranks": ranks, "end": _end_weights(cases, ranks)}
+    return {"ranks": ranks, "end": _end_weights(cases + blurred, ranks)}
 
 
 def replayed(case, weights):

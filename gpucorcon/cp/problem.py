@@ -15,6 +15,8 @@ class Problem:
     nonnegative: tuple[bool, ...] = ()
     fixed: tuple[bool, ...] = ()
     """The modes that are held at the loadings of the starting model."""
+    filled: Source | None = None
+    """The tensor with its gaps roughly filled, if that is at hand. It serves only to find starts."""
 
     @property
     def plain(self) -> bool:

@@ -113,6 +113,10 @@ class Search:
         """The tensor's strongest directions, several more than ``rank``. Ranks share them."""
         return self._trials.subspace(rank)
 
+    def filled(self) -> Source:
+        """The tensor, with any gaps roughly filled."""
+        return self._trials.filled
+
     def diagnose(self, fit: Fit, denominator: str) -> consistency.Consistency:
         """A fit's core consistency. That of a rough fit to a large tensor costs no pass."""
         source = (

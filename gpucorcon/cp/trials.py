@@ -66,7 +66,7 @@ class Trials:
         width = self.plan.route(self.problem, rank).basis_width
         if width not in self._subspaces:
             widths = [width if width < length else None for length in self.source.shape]
-            self._subspaces[width] = strongest(self._filled, widths, self.seed).on(np).turned()
+            self._subspaces[width] = strongest(self.filled, widths, self.seed).on(np).turned()
         return self._subspaces[width]
 
     def approximation(self, rank: int) -> Source:
@@ -93,9 +93,10 @@ class Trials:
         return Fits.join(in_batches(some, len(starts[0]), max(1, source.memory // 2 // each)))
 
     @functools.cached_property
-    def _filled(self) -> Source:
+    def filled(self) -> Source:
+        """The tensor, with any gaps filled well enough to find starts from."""
         large = self.source.entries > self.plan.device_entries
-        return roughly_filled(self.problem.source if large else self.source)
+        return self.problem.filled or roughly_filled(self.problem.source if large else self.source)
 
     def _on_proxy(self, rank: int, count: int, turn: int) -> Fits:
         """Unconstrained fits to the proxy, as models of the whole tensor."""
@@ -110,7 +111,7 @@ class Trials:
             for rows, new in zip(starts, in_bases(evened, small.bases), strict=True):
                 rows[1::2] = new
         fits = self.descend(proxy, starts, route.trial_tol, route.trial_steps, constrained=False)
-        outside = self._filled.squared_norm - proxy.squared_norm
+        outside = self.filled.squared_norm - proxy.squared_norm
         return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
 
     def _evened(self, rank: int, turn: int, count: int) -> list[np.ndarray] | None:

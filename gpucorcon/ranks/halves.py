@@ -12,7 +12,6 @@ import numpy as np
 from ..algebra.products import unit, without
 from ..cp import components, solver
 from ..cp.plan import Plan
-from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data.tensors import Tensor
 from ..errors import InputError
@@ -186,11 +185,11 @@ def _fit_split(
     rng, rank = np.random.default_rng(key), len(whole[0])
     pair, guide = [], whole
     for half in (0, 1):
-        source = small.source.select(mode, np.flatnonzero(sides == half))
-        if not source.squared_norm:  # a half of zeros has no components, so the split fails
+        problem = small.part(mode, np.flatnonzero(sides == half))
+        if not problem.source.squared_norm:  # a half of zeros has no components, so the split fails
             pair.append([np.zeros_like(rows) for rows in whole])
             continue
-        fit = Search(Problem(source, small.nonnegative), _PLAN, seed_of(rng)).fit(rank)
+        fit = Search(problem, _PLAN, seed_of(rng)).fit(rank)
         pair.append(guide := _like(guide, _with_all_scores(small, fit, mode), mode))
     return [np.array(rows) for rows in zip(*pair, strict=True)]
 

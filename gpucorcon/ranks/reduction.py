@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cp.consistency import spare_entries
+from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data import DenseSource
 from ..studies.compression import SHORT_MODE
@@ -27,6 +28,13 @@ class Reduced(NamedTuple):
     bases: list[np.ndarray | None]
     nonnegative: tuple[bool, ...]
     """A constraint has a meaning only in a mode that is whole."""
+    filled: DenseSource | None = None
+    """With its gaps roughly filled, if it has any."""
+
+    def part(self, mode: int, indices: np.ndarray) -> Problem:
+        """The problem of fitting some slices alone."""
+        filled = self.filled and self.filled.select(mode, indices)
+        return Problem(self.source.select(mode, indices), self.nonnegative, filled=filled)
 
     def lifted(self, loadings: Sequence[np.ndarray]) -> list[np.ndarray]:
         pairs = zip(loadings, self.bases, strict=True)
@@ -45,7 +53,8 @@ def reduced(search: Search, rank: int, sample_mode: int, whole: bool) -> Reduced
     """
     source, flags = search.source, search.problem.nonnegative
     if whole or not source.complete:
-        return Reduced(source.whole(), [None] * len(source.shape), flags)
+        filled = None if source.complete else search.filled().whole().on(np)
+        return Reduced(source.whole(), [None] * len(source.shape), flags, filled)
     bases = [None if n == sample_mode else b for n, b in enumerate(search.subspace(rank).bases)]
     values = np.ascontiguousarray(source.project(bases)[0])
     kept = tuple(flag and n == sample_mode for n, flag in enumerate(flags))

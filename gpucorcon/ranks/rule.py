@@ -23,7 +23,7 @@ Weights = Mapping[str, Mapping[str, float]]
 FEWEST_RANKS = 6
 """In a scan that ``max_rank`` does not cut short."""
 CONTENDS, CONTENDERS = 0.1, 3
-"""The confidence from which a rank is converged and split in halves, and how many at most are."""
+"""The confidence from which a rank is converged and compressed, and how many at most are."""
 
 _UNSETTLED = 0.1  # the chance of a higher answer from which the scan goes on
 
@@ -45,7 +45,7 @@ class _Columns:
         columns = zip(Measures._fields, np.array(measures, dtype=float).T, strict=True)
         self.raw = raw = SimpleNamespace(**dict(columns))
         # A rough fit can gain nothing at all, where a better one would at least fit the noise.
-        gained = np.maximum(raw.gained, 0.5 * raw.chance * raw.top_colour)
+        self.gained = gained = np.maximum(raw.gained, 0.5 * raw.chance * raw.top_colour)
         self.local_gain = gained / raw.chance / raw.unevenness
         self.net_gain = gained / raw.chance / np.maximum(raw.unevenness, raw.colour)
         self.share = gained / np.maximum(1 - raw.left, gained)
@@ -99,17 +99,22 @@ def rank_terms(measures: Sequence[Measures]) -> Terms:
 def end_terms(measures: Sequence[Measures], scores: np.ndarray) -> dict[str, float]:
     """The signs, in the last three ranks, that there are at least as many components as ranks."""
     c = _Columns(measures)
+    latest, best = c.gained[-3:], c.gained[max(scores.argmax() - 1, 0)]
+    second = c.gained[:2][-1]  # the first component is often just the mean
     found = {
         "constant": 1.0,
         "gain": ramp(c.local_gain[-3:], 0.7, 3).mean(),
-        "net gain": ramp(c.net_gain[-3:], 0.1, 3).mean(),
+        "large gain": ramp(c.local_gain[-3:], 3, 300).mean(),
+        "fall since the second": ramp(second / latest.mean(), 1, 1000),
+        "least fall since the best": ramp(best / latest.max(), 1, 100),
+        "last fall since the best": ramp(best / latest[-1], 1, 100),
+        "colour": ramp(c.raw.top_colour[-3:], 1, 30).mean(),
         "twins": ramp(c.twins[-3:], 30, 3000).mean(),
         "reach": ramp(c.raw.reach[-3:], 2, 30).mean(),
-        "agreement": c.raw.agreement[-3:].mean(),
         "degenerate": c.raw.degenerate[-3:].mean(),
-        "kept": ramp(c.kept[-3:], 1, 100).mean(),
-        "past the best": ramp(len(measures) - scores.argmax(), 2, 12),
+        "sound": c.sound[-3:].mean(),
         "best score": scores.max() / 10,
+        "best chance": softmax(scores).max(),
     }
     return {name: float(value) for name, value in found.items()}
 
@@ -149,6 +154,11 @@ def halves_term(scores: Any, samples: int) -> np.ndarray:
     """How far split halves differ. With few samples, those of a right model differ too."""
     alike = ramp(1 / np.maximum(1 - np.asarray(scores), 1e-12), 2, 20)
     return (1 - alike) * ramp(samples, 15, 60)
+
+
+def halves_could_decide(chance: float, best: float) -> bool:
+    """Whether split halves could put a rank of this confidence ahead of the best one."""
+    return bool(chance >= best * np.exp(-abs(fitted()["halves"]["halves differ"])))
 
 
 def with_halves(chances: np.ndarray, scores: Mapping[int, float], samples: int) -> np.ndarray:

@@ -48,8 +48,9 @@ class Selector:
 
     def select(self, progress: Progress | None) -> RankSelection:
         self._fit(progress)
+        leading = self._chance(self._best())
         for rank in self._contenders():
-            self._resample(rank)
+            self._resample(rank, split=rule.halves_could_decide(self._chance(rank), leading))
         scores = {rank: found.score for rank, found in self.splits.items()}
         samples = self.tensor.source.shape[self.settings.sample_mode]
         self.chances = rule.with_halves(self.chances, scores, samples)
@@ -70,7 +71,7 @@ class Selector:
             scan.extend()
         scan.converge(rank)
         other = replace(self, scan=scan, splits=dict(self.splits), spreads=dict(self.spreads))
-        other._resample(rank)
+        other._resample(rank, split=True)
         return other._result(rank, by_user=True)
 
     def _fit(self, progress: Progress | None) -> None:
@@ -132,14 +133,15 @@ class Selector:
         rivals = [r for r in others if candidates[r] >= rule.CONTENDS]
         return [rank for rank in (best, *rivals)[: rule.CONTENDERS] if rank]
 
-    def _resample(self, rank: int) -> None:
+    def _resample(self, rank: int, split: bool) -> None:
         search, mode = self.scan.search, self.settings.sample_mode
-        if rank in self.spreads or not reduction.has_room(search, rank, mode):
+        split &= rank not in self.splits and search.source.shape[mode] >= halves.FEWEST_SAMPLES
+        if (rank in self.spreads and not split) or not reduction.has_room(search, rank, mode):
             return
         small = reduction.reduced(search, rank, mode, reduction.is_small(search))
-        fit, samples = self.scan.ranks[rank - 1].fit, search.source.shape[mode]
+        fit = self.scan.ranks[rank - 1].fit
         self.spreads[rank] = reduction.spread(small, fit, search.seed, self.settings.denominator)
-        if samples >= halves.FEWEST_SAMPLES:
+        if split:
             self.splits[rank] = halves.quickly(search, fit, small, self.tensor, mode)
 
     def _result(self, rank: int, by_user: bool) -> RankSelection:
