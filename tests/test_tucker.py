@@ -163,3 +163,22 @@ def test_a_mode_kept_whole_is_turned_to_its_singular_vectors(backend):
     np.testing.assert_allclose(
         slices @ slices.T, np.diag(np.linalg.svdvals(slices) ** 2), atol=1e-8
     )
+
+
+@pytest.mark.parametrize("known", [1, 6])
+def test_a_mode_longer_than_the_others_together_gets_a_whole_basis(backend, known):
+    x = planted((60, 2, 3), known, noise=0)[0]
+    core, factors = gc.hosvd(x, backend=backend)
+    long = to_host(factors[0])
+    np.testing.assert_allclose(long.T @ long, np.eye(60), atol=1e-13)
+    np.testing.assert_allclose(to_host(core)[known:], 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["tucker", "randomized"])
+@pytest.mark.parametrize("noise", [0.01, 0.3])
+def test_a_tucker_sample_does_not_depend_on_how_many_are_drawn(method, noise):
+    x = planted((30, 25, 20), 5, noise=noise)[0]
+    few, many = (gc.compress(x, 0.2, method=method, samples=n, rng=0).tensors for n in (1, 12))
+    more = gc.compress(x, 0.2, method=method, samples=20, rng=0).tensors
+    np.testing.assert_allclose(few, many[:1], atol=1e-8)
+    np.testing.assert_allclose(many, more[:12], atol=1e-8)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..backend.arrays import Array, namespace, slowest_first, transpose
+from ..backend.contraction import product
 from ..backend.linalg import gram, svd, top_eigenpairs
 from .products import unfolded
 
@@ -36,8 +37,9 @@ def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
     else:
         matrices = unfolded(tensors, mode)
         if count > width:  # more vectors than the data determines: any completion will do
-            padding = xp.zeros((len(matrices), height, count - width))
-            return leading_pairs(xp.concatenate([matrices, padding], axis=-1), 0, count)
+            values, vectors = leading_pairs(matrices, 0, width)
+            zeros, more = xp.zeros((len(values), count - width)), _completion(vectors, count)
+            return xp.concatenate([values, zeros], axis=1), xp.concatenate([vectors, more], axis=1)
         values, vectors = top_eigenpairs(gram(transpose(matrices)), count)
     if count < height and bool((values[:, -1] <= 1e-10 * values[:, 0]).any()):
         return values, xp.ascontiguousarray(transpose(svd(unfolded(tensors, mode))[0])[:, :count])
@@ -45,6 +47,16 @@ def leading_pairs(tensors: Array, mode: int, count: int) -> tuple[Array, Array]:
         vectors = (vectors / xp.sqrt(values)[..., None]) @ transpose(matrices)
         vectors = 1.5 * vectors - 0.5 * gram(vectors) @ vectors  # Newton step to orthonormal
     return values, vectors
+
+
+def _completion(vectors: Array, count: int) -> Array:
+    """The rows that bring orthonormal ones up to ``count``, by the cosine-sine decomposition."""
+    xp, (_, known, length) = namespace(vectors), vectors.shape
+    u, cosines, vt = svd(vectors[..., :known])
+    sines = product(transpose(u), vectors[..., known:])
+    right = xp.concatenate([vt, sines / (1 + cosines[..., None])], axis=2)
+    left = transpose(sines[..., : count - known])
+    return xp.eye(count - known, length, known) - product(left, right)
 
 
 def mode_basis(tensors: Array, mode: int, rank: int) -> Array:
@@ -86,11 +98,11 @@ def sparse_leading(matrix: Any, count: int) -> np.ndarray:
     matrix = matrix / np.linalg.norm(matrix.data)
     values, vectors = np.zeros(0), np.zeros((0, side))
 
-    def product(v: np.ndarray) -> np.ndarray:  # the shift keeps the tolerance of zeros in reach
+    def deflated(v: np.ndarray) -> np.ndarray:  # the shift keeps the tolerance of zeros in reach
         return matrix @ (matrix.T @ v) - (values * (vectors @ v)) @ vectors + _LANCZOS_SHIFT * v
 
     for turn in range(count + 1):
-        operator = LinearOperator((side, side), product, dtype=float)
+        operator = LinearOperator((side, side), deflated, dtype=float)
         found, more = eigsh(operator, 1 if turn else count, which="LA", tol=_LANCZOS_TOL, rng=turn)
         if turn and found[0] <= (values[count - 1] + 10 * _LANCZOS_SHIFT) * (1 + 10 * _LANCZOS_TOL):
             break
