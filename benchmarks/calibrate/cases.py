@@ -21,9 +21,10 @@ COUNTS = (
     dict.fromkeys(simulator.FAMILIES, 40)
     | dict.fromkeys(simulator.instruments.FAMILIES, 160)
     | dict.fromkeys(["white noise", "weak component", "noise alone", "baseline"], 120)
-    | {"weights to 100x": 80, "ranks 15 to 30": 16}
+    | {"weights to 100x": 80, "ranks 7 to 14": 160, "ranks 15 to 30": 80}
 )
-"""Seeds count from 0. Families with model error get the most, as real data always has some."""
+"""Seeds count from 0. Families with model error get the most, as real data always has some. So do
+high ranks, whose scans have many chances to stop too soon."""
 
 _FAR_SEEDS = 16
 """Model error can keep a scan going, so the rule must know what very high ranks look like."""

@@ -103,13 +103,15 @@ def end_terms(measures: Sequence[Measures], scores: np.ndarray) -> dict[str, flo
     second = c.gained[:2][-1]  # the first component is often just the mean
     found = {
         "constant": 1.0,
+        "length": ramp(len(measures), 4, 30),
         "gain": ramp(c.local_gain[-3:], 0.7, 3).mean(),
         "large gain": ramp(c.local_gain[-3:], 3, 300).mean(),
         "fall since the second": ramp(second / latest.mean(), 1, 1000),
+        "fall since halfway": ramp(c.gained[len(measures) // 2] / latest.mean(), 1, 10),
+        "rise": ramp(c.local_gain[-3:].mean() / c.local_gain[-6:][:3].mean(), 0.25, 2),
         "least fall since the best": ramp(best / latest.max(), 1, 100),
         "last fall since the best": ramp(best / latest[-1], 1, 100),
         "colour": ramp(c.raw.top_colour[-3:], 1, 30).mean(),
-        "twins": ramp(c.twins[-3:], 30, 3000).mean(),
         "reach": ramp(c.raw.reach[-3:], 2, 30).mean(),
         "degenerate": c.raw.degenerate[-3:].mean(),
         "sound": c.sound[-3:].mean(),
