@@ -19,7 +19,7 @@ _TINY = 8  # the side up to which BLAS and LAPACK spend most of their time getti
 _MILD = 8**2  # up to a Gram matrix's condition of about 8, its inverse loses no more than an SVD
 _CACHED_ENTRIES = 2**16  # of the matrices that go through several products while in the cache
 _LANCZOS_SIDE, _LANCZOS_RESTARTS = 400, 20  # below that side, a whole eigh takes under 10 ms
-_PANEL = 24  # rows orthonormalised by one Cholesky factorisation
+_PANEL = 16  # rows orthonormalised by one Cholesky factorisation
 
 
 def solve(a: Array, b: Array) -> Array:
@@ -218,8 +218,11 @@ def _gram_schmidt(rows: Array, out: Array, shift: float) -> None:
         shadow = product(product(bottom, transpose(top)), top)
         _gram_schmidt(xp.subtract(bottom, shadow, out=shadow), out[:, half:], shift)
     else:
-        products = gram(rows) * (1 + shift * xp.eye(count)) if shift else gram(rows)
-        out[...] = product(inverse(xp.linalg.cholesky(products)), rows)
+        copy = rows.copy()  # the product with it goes to gemm, which starts sooner than syrk
+        products = product(copy, transpose(rows))
+        if shift:
+            products *= 1 + shift * xp.eye(count)
+        xp.matmul(inverse(xp.linalg.cholesky(products)), copy, out=out)
 
 
 def solve_lower(lower: Array, sides: Array) -> Array:

@@ -96,15 +96,14 @@ class DenseSource(Source):
     def _gaps(self) -> Array:
         return self.xp.logical_not(self.observed)
 
-    def with_slowest(self, modes: Sequence[int]) -> DenseSource:
-        """The complete tensor, copied with ``modes`` slowest in memory if one is now the fastest.
+    @property
+    def layout(self) -> list[int]:
+        """The modes, from slowest to fastest in memory."""
+        return slowest_first(self.values.strides)
 
-        A projection that leaves the fastest mode alone would otherwise copy it every time.
-        """
-        order = slowest_first(self.values.strides)
-        if order[-1] not in modes:
-            return self
-        order.sort(key=lambda n: n not in modes)
+    def with_slowest(self, modes: Sequence[int]) -> DenseSource:
+        """The complete tensor, copied with ``modes`` slowest in memory."""
+        order = [*modes, *(n for n in self.layout if n not in modes)]
         values = self.xp.ascontiguousarray(self.values.transpose(order))
         back = [order.index(n) for n in range(len(order))]
         return DenseSource(values.transpose(back), self.memory, norm=self.squared_norm)

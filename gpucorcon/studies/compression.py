@@ -16,7 +16,7 @@ from ..backend.arrays import Array, move, namespace, transpose
 from ..backend.contraction import plan, product
 from ..backend.linalg import orthonormalize
 from ..backend.random import normal_as_drawn
-from ..data import Source
+from ..data import DenseSource, Source
 from ..options import Ratio
 
 Method = Literal["gaussian", "orthonormal", "tucker", "randomized"]
@@ -100,6 +100,15 @@ class Scheme:
             return TUCKER_SAMPLES
         entries, most = (2**17, 50) if self.stream == "numpy" else (2**24, 250)
         return max(1, min(most, entries // max(1, self.matrix_entries)))
+
+    def laid_out(self, source: DenseSource) -> DenseSource:
+        """The tensor, copied once if :meth:`apply` would otherwise copy it at every call."""
+        order = plan(self.original, self.rows).order
+        if not order or order[0] not in source.layout[1:-1]:
+            return source
+        # Each later product then finds its mode fastest in memory.
+        alone = [n for n in source.layout if n not in order]
+        return source.with_slowest([order[0], *alone, *order[:0:-1]])
 
     def apply(self, sources: Sequence[Source], start: int, stop: int) -> Compression:
         """Samples ``start`` to ``stop`` of each source, by the matrices drawn for the first."""

@@ -93,6 +93,9 @@ class ReducedScheme(Scheme):
     def scratch_entries(self) -> int:
         return max(self.matrix_entries, self.short.scratch_entries, math.prod(self.short.shape))
 
+    def laid_out(self, source: DenseSource) -> DenseSource:
+        return self.short.laid_out(source)
+
     def apply(self, sources: Sequence[Source], start: int, stop: int) -> Compression:
         if self.method not in RANDOM_METHODS:
             return self.short.apply(sources, start, stop)

@@ -87,13 +87,14 @@ class Sampler:
             [xp.empty((count, *sides)) for _ in self.sources],
             [[xp.empty((count, p[0].shape[1], side)) for side in sides] for p in self.pilots],
         )
-        step = count + scheme.block
+        step, sources = count + scheme.block, self.sources
         if self.source.in_memory and scheme.method in RANDOM_METHODS:
             fitting = batch_size(xp, 32 * scheme.scratch_entries, 8 * CACHE_BYTES)
             step = scheme.block * max(1, fitting // scheme.block)
+            sources = [scheme.laid_out(source.whole()) for source in sources]
         for edge in range(batch.start - batch.start % scheme.block, batch.stop, step):
             start, stop = max(edge, batch.start), min(edge + step, batch.stop)
-            found = scheme.apply(self.sources, start, stop)
+            found = scheme.apply(sources, start, stop)
             items = slice(start - batch.start, stop - batch.start)
             for stack, tensors in zip(samples.stacks, found.stacks, strict=True):
                 stack[items] = tensors

@@ -44,7 +44,9 @@ def least_squares(
     if source.observed is not None:
         return with_gaps(source.whole(), ranks, tol, max_iter)
     if (source := source.cheapest()).in_memory:
-        source = source.whole().with_slowest([n for n, rank in enumerate(cut) if not rank])
+        source = source.whole()
+        if not cut[source.layout[-1]]:  # every projection would copy it
+            source = source.with_slowest([n for n in source.layout if not cut[n]])
     return hooi(source, _start(source, cut, seed), tol, max_iter).turned()
 
 
