@@ -15,7 +15,7 @@ from . import inputs, peers
 METHODS = ("gaussian", "orthonormal")
 SAMPLES = 1000
 STUDIES = [  # tensor, rank, ratios, samples a cell for the peers
-    ("sugar", 3, (0.5, 0.2, 0.08), 20),
+    ("sugar", 3, (0.5, 0.2, 0.08), 60),
     ("sugar", 4, (0.5, 0.2, 0.08), 4),
     ("sugar", 5, (0.5, 0.2, 0.08), 3),
     ("amino", 3, (0.5, 0.2), 10),
