@@ -16,7 +16,7 @@ class Problem:
     fixed: tuple[bool, ...] = ()
     """The modes that are held at the loadings of the starting model."""
     filled: Source | None = None
-    """The tensor with its gaps roughly filled, if that is at hand. It serves only to find starts."""
+    """The tensor with its gaps roughly filled, if that is at hand, to find starts from."""
 
     @property
     def plain(self) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..algebra.products import mttkrp, unit
 from ..backend.arrays import dot
+from ..data import Source
 from ..tuckers import Tucker
 from . import components, consistency
 from .plan import Plan, Route

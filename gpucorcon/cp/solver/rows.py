@@ -27,7 +27,7 @@ def solve_mode(equations: Equations, shared: Array, nonnegative: bool, near: Arr
     (batch, rank, length), scale = sides.shape, diagonal(shared)
     grams = (shared[..., None] if grams is None else grams).copy()
     add_to_diagonal(grams, (RIDGE * scale + (scale == 0))[:, None], 1, 2)
-    free = _indices_last((sides if near is None else near) > 0) if nonnegative else None
+    free: Array = _indices_last((sides if near is None else near) > 0) if nonnegative else None
     if alike := grams.shape[-1] == 1:
         inverses = definite_inverse(grams[..., 0])
         rows = inverses @ sides
