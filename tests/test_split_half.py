@@ -72,6 +72,13 @@ def test_labels_a_missing_sample_and_the_plot():
     np.testing.assert_equal(panels[2].lines[2].get_data(), (x.em, found.factors[0][0, 1, :, 1]))
 
 
+def test_the_plot_joins_a_long_mode_only_along_a_scale():
+    rng = np.random.default_rng(0)
+    x = np.einsum("i,j,k->ijk", 1 + rng.random(8), rng.random(200), np.hanning(200))
+    panels = gc.split_half(x, 1, splits=1, rng=0).plot().axes
+    assert [panel.lines[1].get_linestyle() for panel in panels] == ["None", "-"]
+
+
 def test_a_half_of_zeros_fails():
     x = np.zeros((30, 28, 26))
     x[3, 4, 5] = 2

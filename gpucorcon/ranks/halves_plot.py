@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .halves import SplitHalf
 
 _MOST_SPLITS = 12
+_FEW = 100  # indices, which a line helps to compare even if they have no order
 
 
 @rc_context(STYLE)
@@ -28,12 +29,13 @@ def draw(result: SplitHalf) -> Figure:
     grid = figure.subplots(result.rank, len(modes), width_ratios=rooms, squeeze=False, sharex="col")
     for column, mode, room in zip(grid.T, modes, rooms, strict=True):
         axis = result.axes[mode]
+        joined = lengths[mode] <= _FEW or names.is_continuous(axis, result.factors[mode][0, 0])
         for component, axes in enumerate(column):
             axes.axhline(0, color=GREY, linewidth=0.5)
             for pair in result.factors[mode][:_MOST_SPLITS, ..., component]:
                 for loading, colour in zip(pair, (BLUE, ORANGE), strict=True):
                     style = {"color": colour, "alpha": 0.55, "linewidth": 0.9, "markersize": 2.5}
-                    curve(axes, axis, loading, True, marker="o", **style)
+                    curve(axes, axis, loading, joined, marker="o", **style)
             values = result.congruence[:, mode, component]
             caption = f"congruence: median {np.median(values):.3f}, lowest {values.min():.3f}"
             axes.set_title(caption, loc="right", fontsize=8, color=INK, pad=2)
