@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .tuckers.calls import hosvd, tucker
     from .tuckers.model import TuckerModel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "cp.calls": "corcondia parafac",
