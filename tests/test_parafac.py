@@ -138,6 +138,17 @@ def test_nonnegative_rows_match_scipy(rank, positive, apart, seed):
         np.testing.assert_allclose(found.mT, expected, atol=1e-9 / apart**2)
 
 
+def test_nonnegative_rows_of_a_singular_design_fit_the_data():
+    rng = np.random.default_rng(0)
+    design = np.exp(-(((np.linspace(0, 1, 60)[:, None] - rng.random(40)) / 0.08) ** 2))
+    truth = rng.random((40, 200)) * (rng.random((40, 200)) < 0.1)
+    data = design @ truth + 0.05 * rng.standard_normal((60, 200))
+    found = solve_mode(((design.T @ data)[None], None), (design.T @ design)[None], True, None)[0]
+    best = [nnls(design, column)[1] for column in data.T]
+    assert found.min() >= 0
+    np.testing.assert_allclose(np.linalg.norm(design @ found - data, axis=0), best, rtol=1e-6)
+
+
 def test_nonnegative_fit_is_as_good_as_tensorly(backend):
     x = planted((20, 15, 10), 3, noise=0.3, positive=True)[0]
     reference = decomposition.non_negative_parafac_hals(x, 3, tol=1e-10, n_iter_max=300)

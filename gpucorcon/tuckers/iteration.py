@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ..algebra.spectra import mode_basis
-from ..backend.arrays import Array, inner, move, per_item, transpose
+from ..backend.arrays import Array, inner, move, transpose
 from ..backend.contraction import contract, contract_mode
 from ..backend.linalg import EPS
 from ..data import DenseSource, Source
@@ -83,11 +83,8 @@ def sequential_hosvd(source: DenseSource, ranks: Sequence[int | None]) -> Tucker
 def hooi(
     source: Source, start: Sequence[Array | None], tol: float = TOL, sweeps: float = MAX_ITER
 ) -> Tucker:
-    """Orthogonal iteration, until a sweep gains less than ``tol`` times the squared residual.
-
-    Each start stops by itself, so its model does not depend on the others in the batch.
-    """
-    xp, bases, settled = source.xp, list(start), None
+    """Orthogonal iteration, until a sweep gains less than ``tol`` times the squared residual."""
+    bases = list(start)
     modes = [n for n, basis in enumerate(bases) if basis is not None]
     if not modes:
         return Tucker(source.project(bases), bases)
@@ -99,17 +96,13 @@ def hooi(
                 partial, [b if n in group and n != mode else None for n, b in enumerate(bases)]
             )
             basis = mode_basis(slim, mode, _ranks(source, bases)[mode])
-            if settled is not None:
-                basis = xp.where(per_item(settled, basis), bases[mode], basis)
-            bases[mode] = basis + xp.zeros_like(start[mode])  # one mode: all starts agree
+            bases[mode] = basis + source.xp.zeros_like(start[mode])  # one mode: all starts agree
             core = contract_mode(slim, bases[mode], mode)
             captured.append(inner(core, core))
         converged = len(modes) == 1
-        # Only after an even number of updates, however many of them a pass has room for.
-        if tol and len(captured) >= 2 * len(modes) and len(captured) % 2 == 0:
+        if len(captured) >= 2 * len(modes) and tol:
             total, gain = source.squared_norm, captured[-1] - captured[-1 - len(modes)]
-            settled = gain <= tol * (total - captured[-1]) + 16 * EPS * total
-            converged = bool(settled.all())
+            converged = bool((gain <= tol * (total - captured[-1]) + 16 * EPS * total).all())
         if converged or len(captured) >= sweeps * len(modes):
             break
     return Tucker(core, bases, converged, len(captured) // len(modes))

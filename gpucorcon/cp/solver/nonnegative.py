@@ -1,8 +1,8 @@
 """Many small non-negative least-squares problems at once, each a column of ``sides``.
 
 Block principal pivoting guesses which unknowns are positive, or *free*, and solves for those. It
-then swaps all that break the optimality conditions, and after a few rounds only the last of them,
-which cannot cycle.
+then swaps all that break the optimality conditions. That can cycle, so after a few rounds it goes
+on as Lawson and Hanson do, from one feasible point to a better one.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from ...backend.linalg import add_to_diagonal, diagonal, solve_across
 
 _INVERTIBLE = 1e5  # the condition up to which a Gram matrix's inverse can stand in for it
 _FEW = 4000  # unknowns in all, below which sorting the systems by size does not pay
+_SWAPS = 5  # rounds in which all the wrong unknowns are swapped
 
 _Solver = Callable[[Array, Array, Array], tuple[Array, Array]]
 """From some problems' numbers, sides and free unknowns to their values and descent directions."""
@@ -53,18 +54,30 @@ def with_shared_grams(
 def _pivoted(solve: _Solver, sides: Array, free: Array) -> tuple[Array, Array]:
     """The solutions and their descent directions, from a guess at the free unknowns."""
     xp, (rank, count) = namespace(sides), sides.shape
-    todo = xp.arange(count)
+    todo, point = xp.arange(count), None
     solution, pulls = values, pull = solve(todo, sides, free)
-    for attempt in range(5 + 5 * rank):
+    for attempt in range(_SWAPS + 5 * rank):
         wrong = (values < 0) | ((pull > 1e-12 * xp.abs(sides)) & ~free)
         if not len(again := wrong.any(axis=0).nonzero()[0]):
             break
         todo, sides, free, wrong = (a.take(again, axis=-1) for a in (todo, sides, free, wrong))
-        if attempt >= 5:
-            wrong &= wrong.cumsum(axis=0) == wrong.sum(axis=0)
+        if attempt >= _SWAPS:
+            values = values.take(again, axis=-1)
+            point = xp.maximum(values, 0.0) if point is None else point.take(again, axis=-1)
+            point, blocked = _towards(point, values)
+            wrong = xp.where(blocked.any(axis=0), blocked, wrong)
         free = free ^ wrong
         solution[:, todo], pulls[:, todo] = values, pull = solve(todo, sides, free)
     return xp.maximum(solution, 0.0), pulls
+
+
+def _towards(point: Array, values: Array) -> tuple[Array, Array]:
+    """The feasible point nearest to ``values`` on the way there, and the unknowns that stop it."""
+    xp, negative = namespace(point), values < 0
+    reach = xp.where(negative, point / xp.where(negative, point - values, 1.0), 1.0)
+    step = reach.min(axis=0)
+    blocked = negative & (reach == step)
+    return xp.maximum(point + step * (values - point), 0.0) * ~blocked, blocked
 
 
 def _gathering(grams: Array, owners: Array) -> _Solver:
