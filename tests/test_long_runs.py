@@ -15,6 +15,8 @@ from distributed import Client, LocalCluster
 from references import planted, with_gaps
 
 import gpucorcon as gc
+from gpucorcon.data.tensors import Input
+from gpucorcon.studies.compression import Scheme
 from gpucorcon.studies.sampling import Sampler
 
 X = planted((40, 30, 8), 3, noise=0.2)[0]
@@ -116,6 +118,20 @@ def test_a_version_1_checkpoint_opens(tmp_path):
         [True, False, True],
         [False, True, False],
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "released"),
+    [
+        ("tucker", [1115.667563, 1117.542893, 1117.542983, 1117.510982, 1117.503905]),
+        ("randomized", [1098.456291, 1099.327466, 1102.841117, 1098.705124, 1101.9846]),
+    ],
+)
+def test_version_1_has_the_tucker_samples_of_the_first_release(method, released):
+    """Each value is the sum of one sample's absolute entries, as 0.1.0 gave it."""
+    scheme = Scheme(X.shape, (8, 6, None), method, 7, "numpy", version=1)
+    (samples,) = scheme.apply([Input.of(X).open(np).source], 0, 5).stacks
+    assert np.abs(samples).sum(axis=(1, 2, 3)) == pytest.approx(released, abs=1e-4)
 
 
 def test_the_released_checkpoint_resumes_to_the_released_study(tmp_path):

@@ -175,10 +175,11 @@ def test_a_mode_longer_than_the_others_together_gets_a_whole_basis(backend, know
 
 
 @pytest.mark.parametrize("method", ["tucker", "randomized"])
-@pytest.mark.parametrize("noise", [0.01, 0.3])
+@pytest.mark.parametrize("noise", [0, 0.01, 0.3])
 def test_a_tucker_sample_does_not_depend_on_how_many_are_drawn(method, noise):
     x = planted((30, 25, 20), 5, noise=noise)[0]
-    few, many = (gc.compress(x, 0.2, method=method, samples=n, rng=0).tensors for n in (1, 12))
-    more = gc.compress(x, 0.2, method=method, samples=20, rng=0).tensors
-    np.testing.assert_allclose(few, many[:1], atol=1e-8)
-    np.testing.assert_allclose(many, more[:12], atol=1e-8)
+    *fewer, most = (gc.compress(x, 0.2, method=method, samples=n, rng=0) for n in (1, 12, 20))
+    for found in fewer:
+        count = len(found.tensors)
+        np.testing.assert_allclose(found.tensors, most.tensors[:count], atol=1e-8)
+        np.testing.assert_allclose(found.matrices[0], most.matrices[0][:count], atol=1e-8)

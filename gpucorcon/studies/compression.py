@@ -124,7 +124,7 @@ class Scheme:
 
     def draw(self, source: Source, start: int, stop: int) -> list[Array | None]:
         """The matrices of samples ``start`` to ``stop``: a stack for each compressed mode."""
-        stacks = self.from_blocks(functools.partial(self._block, source, stop), start, stop)
+        stacks = self.from_blocks(functools.partial(self._block, source), start, stop)
         if self.method != "orthonormal":
             return stacks
         return [stack if stack is None else orthonormalize(stack) for stack in stacks]
@@ -143,16 +143,15 @@ class Scheme:
     def generator(self, source: Source) -> ModuleType:
         return np if self.stream == "numpy" else source.xp
 
-    def _block(self, source: Source, stop: int, key: Key) -> Sequence[Array | None]:
-        """One stream's matrices. Tucker bases are costly, so none past ``stop`` are found."""
-        count = min(self.block, stop - key[-1] * self.block)
+    def _block(self, source: Source, key: Key) -> Sequence[Array | None]:
+        """One stream's matrices. Tucker bases are iterated together, so each depends on all."""
         if self.method not in RANDOM_METHODS and source.quicker_on_host:
-            bases = self._block(source.on(np), stop, key)
+            bases = self._block(source.on(np), key)
             return [stack if stack is None else move(stack, source.xp) for stack in bases]
         if self.method == "tucker":
-            return self._tucker_bases(source, key, count)
+            return self._tucker_bases(source, key)
         if self.method == "randomized":
-            return tuckers.randomized(source, self.rows, self.seed, key, count).bases
+            return tuckers.randomized(source, self.rows, self.seed, key, self.block).bases
         xp = self.generator(source)
         drawn = (
             new and normal_as_drawn(xp, self.seed, (*key, n), (self.block, new, old))
@@ -160,12 +159,12 @@ class Scheme:
         )
         return [stack if stack is None else move(stack, source.xp) for stack in drawn]
 
-    def _tucker_bases(self, source: Source, key: Key, count: int) -> Sequence[Array | None]:
+    def _tucker_bases(self, source: Source, key: Key) -> Sequence[Array | None]:
         """HOOI from starts that are half random and half the tensor's strongest directions.
 
         From a wholly random start it can miss a weak component, however many sweeps it takes.
         """
-        starts = tuckers.random_bases(source, self.rows, self.seed, key, count)
+        starts = tuckers.random_bases(source, self.rows, self.seed, key, self.block)
         if self.version == 1 or sum(map(bool, self.rows)) < 2:  # one mode takes one sweep
             return tuckers.hooi(source, starts).bases
         strongest = tuckers.leading(source.cheapest(), self.rows, self.seed)
