@@ -7,6 +7,7 @@ from references import full, planted, with_gaps
 from scipy.signal import lfilter
 
 import gpucorcon as gc
+from gpucorcon.ranks import rule
 
 
 @pytest.mark.parametrize(
@@ -197,3 +198,11 @@ def test_limits_are_refused_at_once():
         gc.select_rank(np.ones((3, 3, 3)), max_rank=10**9)
     with pytest.raises(gc.InputError, match="14 modes"):
         gc.select_rank(np.ones((2,) * 14))
+
+
+def test_an_answer_that_the_halves_put_ahead_has_halves_too(monkeypatch):
+    """The highest rank allowed also gets the confidence of all those above it."""
+    chances = [0, 0, 0.22, 0.39, 0.12, 0.27, 0, 0]
+    monkeypatch.setattr(rule, "chances", lambda measures, _: np.array(chances[: len(measures) + 1]))
+    found = gc.select_rank(planted((60, 12, 10), 2, noise=0.2)[0], max_rank=4, rng=0)
+    assert (found.rank, found.halves.rank) == (4, 4)

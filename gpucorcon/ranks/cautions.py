@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _UNSURE = 0.6
 _SAMPLES_EACH = 8  # for each component, from which a sound model's halves can be expected to agree
+_EXCESS = 3  # times what noise alone would put in the core
 _LOOKED_AT = 2**24  # entries up to which a tensor in memory is searched for causes
 _NEGATIVE_SHARE, _NEGATIVE_COST = 0.01, 1.25
 _WILD, _MOST_NAMED = 9, 5  # times the median squared residual; samples
@@ -56,13 +57,8 @@ def about(
                     "The residuals lie along a diagonal ridge, as scatter does: set it to NaN,"
                     " for fluorescence with eem.mask_scatter."
                 )
-        enough = source.shape[found.sample_mode] >= _SAMPLES_EACH * found.rank
-        if enough and found.halves and not found.halves.passed and not cut_short:
-            yield (
-                f"The components do not replicate ({found.halves.agreement_text}), so one may be"
-                ' too weak or rest on a few samples: see which in plot("halves") before you'
-                " interpret them."
-            )
+        if not cut_short:
+            yield from _of_halves(found, measures[found.rank - 1], source.shape[found.sample_mode])
     if found.confidence < _UNSURE and not (by_user or cut_short):
         others = [rank for rank in found.candidates if rank and rank != found.rank]
         compare = f": compare the loadings at rank {others[0]}" if others else ""
@@ -70,6 +66,23 @@ def about(
             yield f"The other evidence gives this rank little support{compare}."
         else:
             yield f"No rank stands out, as happens when the data is not quite trilinear{compare}."
+
+
+def _of_halves(found: RankSelection, measures: Measures, samples: int) -> Iterator[str]:
+    """Few samples excuse failed halves, unless the core is inconsistent beyond its noise too."""
+    if not found.halves or found.halves.passed:
+        return
+    if samples >= _SAMPLES_EACH * found.rank:
+        yield (
+            f"The components do not replicate ({found.halves.agreement_text}), so one may be"
+            ' too weak or rest on a few samples: see which in plot("halves") before you'
+            " interpret them."
+        )
+    elif 100 - measures.misfit < found.settings["threshold"] and measures.excess > _EXCESS:
+        yield (
+            "Neither the core nor the split halves support this model, as happens when the data is"
+            " not trilinear: compare it with a Tucker model before you interpret the components."
+        )
 
 
 def _of_model(model: CPModel, measures: Measures, negative: float) -> Iterator[str]:

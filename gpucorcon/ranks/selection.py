@@ -56,6 +56,7 @@ class Selector:
         self.chances = rule.with_halves(self.chances, scores, samples)
         if best := self._best():  # the halves may have put a rival ahead
             self.scan.converge(best)
+            self._resample(best, split=True)
         if progress:
             progress(len(self.scan.ranks), len(self.scan.ranks))
         return self._result(self._best(), by_user=False)
