@@ -46,8 +46,9 @@ def main():
             return status
         measured = json.loads(results.read_text())
     packages = ("numpy", "scipy", "tensorly", "tensorly-viz", "pyttb", "pygenten")
+    cpu = measured["machine_info"]["cpu"]
     machine = [
-        measured["machine_info"]["cpu"]["brand_raw"],
+        f"{cpu['brand_raw']} (family {cpu.get('family')}, model {cpu.get('model')})",
         f"{os.cpu_count()} cores",
         f"Python {platform.python_version()}",
         *(f"{name} {version(name)}" for name in packages),
