@@ -2,7 +2,9 @@ import importlib
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,6 +39,23 @@ def pytest_collection_modifyitems(config, items):
     yield  # while pytest applies -m and -k
     if config.getoption("--one-per-file"):
         items[:] = reversed({item.path: item for item in reversed(items)}.values())
+
+
+@pytest.fixture(autouse=True, scope="session")
+def empty_arrays_hold_infinity():
+    """So that computing with an entry that was never set warns or fails, and not just at times."""
+
+    def empty(*args, **kwargs):
+        array = plain(*args, **kwargs)
+        if array.dtype.kind == "f" and "gpucorcon" in sys._getframe(1).f_globals.get(
+            "__name__", ""
+        ):
+            array.fill(np.inf)
+        return array
+
+    plain = np.empty
+    with mock.patch.object(np, "empty", empty):
+        yield
 
 
 @pytest.fixture(scope="session")

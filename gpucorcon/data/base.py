@@ -178,7 +178,7 @@ class _SourceStack:
         return self.source.mttkrp(natural, self.order[position]), None
 
     def lead_equations(self, rest: Sequence[Array]) -> Equations:
-        unused = self.source.xp.empty((*rest[0].shape[:2], self.shape[0]))
+        unused = self.source.xp.zeros((*rest[0].shape[:2], self.shape[0]))
         return self._equations([unused, *rest], 0)
 
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
