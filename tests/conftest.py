@@ -47,9 +47,8 @@ def empty_arrays_hold_infinity():
 
     def empty(*args, **kwargs):
         array = plain(*args, **kwargs)
-        if array.dtype.kind == "f" and "gpucorcon" in sys._getframe(1).f_globals.get(
-            "__name__", ""
-        ):
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if array.dtype.kind == "f" and "gpucorcon" in caller:
             array.fill(np.inf)
         return array
 

@@ -72,13 +72,14 @@ def _of_halves(found: RankSelection, measures: Measures, samples: int) -> Iterat
     """Few samples excuse failed halves, unless the core is inconsistent beyond its noise too."""
     if not found.halves or found.halves.passed:
         return
+    threshold = found.settings["threshold"]
     if samples >= _SAMPLES_EACH * found.rank:
         yield (
             f"The components do not replicate ({found.halves.agreement_text}), so one may be"
             ' too weak or rest on a few samples: see which in plot("halves") before you'
             " interpret them."
         )
-    elif 100 - measures.misfit < found.settings["threshold"] and measures.excess > _EXCESS:
+    elif measures.excess > _EXCESS and reasons.is_inconsistent(measures, threshold):
         yield (
             "Neither the core nor the split halves support this model, as happens when the data is"
             " not trilinear: compare it with a Tucker model before you interpret the components."

@@ -23,6 +23,10 @@ def is_noise(item: Measures) -> bool:
     return item.gain < NOISE * item.unevenness
 
 
+def is_inconsistent(item: Measures, threshold: float) -> bool:
+    return 100 - item.misfit < threshold
+
+
 def _fault(item: Measures, threshold: float) -> str | None:
     """What is wrong with a rank, as a phrase that can follow its name."""
     if is_noise(item):
@@ -33,7 +37,7 @@ def _fault(item: Measures, threshold: float) -> str | None:
         return "is degenerate"
     if item.twins > TWINS:
         return "splits a component into twins"
-    return "has an inconsistent core" if 100 - item.misfit < threshold else None
+    return "has an inconsistent core" if is_inconsistent(item, threshold) else None
 
 
 def verdict(rank: int, best: int, contends: bool, item: Measures, threshold: float) -> str:
