@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from .files import load
     from .labels import LabeledTensor
     from .preparation.scaling import center, scale
-    from .products import fold, mode_product, unfold
     from .ranks.call import select_rank, split_half
     from .ranks.halves import SplitHalf
     from .ranks.pairing import congruence
@@ -22,8 +21,9 @@ if TYPE_CHECKING:
     from .studies.call import study
     from .studies.compress import Compressed, compress
     from .studies.result import Study
-    from .tuckers.calls import hosvd, tucker
-    from .tuckers.model import TuckerModel
+    from .tucker_models.calls import hosvd, tucker
+    from .tucker_models.model import TuckerModel
+    from .unfolding import fold, mode_product, unfold
 
 __version__ = "0.2.0"
 
@@ -34,7 +34,7 @@ _HOMES = {
     "files": "load",
     "labels": "LabeledTensor",
     "preparation.scaling": "center scale",
-    "products": "fold mode_product unfold",
+    "unfolding": "fold mode_product unfold",
     "ranks.call": "select_rank split_half",
     "ranks.halves": "SplitHalf",
     "ranks.pairing": "congruence",
@@ -42,8 +42,8 @@ _HOMES = {
     "studies.call": "study",
     "studies.compress": "Compressed compress",
     "studies.result": "Study",
-    "tuckers.calls": "hosvd tucker",
-    "tuckers.model": "TuckerModel",
+    "tucker_models.calls": "hosvd tucker",
+    "tucker_models.model": "TuckerModel",
 }
 
 __all__ = [

@@ -22,8 +22,8 @@ from .cp.given import model_loadings, require_finite
 from .cp.plan import Plan
 from .data.tensors import Input
 from .errors import InputError
-from .options import Nonnegative, Rng
-from .products import multiply, operands
+from .options import Modes, Rng
+from .unfolding import multiply, operands
 
 __all__ = ["CPStack", "corcondia", "mode_product", "parafac", "pinv"]
 
@@ -124,7 +124,7 @@ def parafac(
     rank: int,
     *,
     starts: int = 5,
-    nonnegative: Nonnegative = False,
+    nonnegative: Modes = False,
     tol: float = Plan.tol,
     max_iter: int = Plan.max_iter,
     rng: Rng = None,
@@ -163,7 +163,7 @@ def parafac(
         options.starts(starts),
         options.seed_of(rng),
     )
-    constrained = options.nonnegative(nonnegative, len(shape))
+    constrained = options.mode_flags(nonnegative, given.axes[1:], "nonnegative")
     plan = Plan(starts, *options.stopping(tol, max_iter))
     job = batch.job(shape, rank, starts * given.shape[0], batches=3, plain=not any(constrained))
     stack = _finite(given, backend, job)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import __version__, options
-from .algebra.products import without
+from .algebra.loadings import without
 from .backend.arrays import to_host
 from .cp.given import host_factors
 from .cp.model import CPModel
@@ -20,8 +20,8 @@ from .errors import InputError
 from .labels import Step, preparation_of
 from .preparation import repeat, scatter
 from .preparation.scatter import mask_scatter
-from .present import output
-from .present.text import inert, printable
+from .reporting import output
+from .reporting.text import inert, printable
 
 __all__ = ["export_openfluor", "fmax", "mask_scatter"]
 

@@ -139,7 +139,7 @@ class LabeledTensor:
         picks = [range(size)[item] for item, size in zip(index, self.shape, strict=True)]
         return LabeledTensor(data, axes, self.source, self._after(picks))
 
-    def take(self, indices: Sequence[int] | np.ndarray, mode: int = 0) -> LabeledTensor:
+    def take(self, indices: Sequence[int] | np.ndarray, mode: options.Mode = 0) -> LabeledTensor:
         """Some slices of one mode. Data on disk stays there.
 
         Parameters
@@ -159,7 +159,7 @@ class LabeledTensor:
         >>> LabeledTensor(np.eye(3), default_axes(2)).take([2, 0]).axes[0].values
         array([2, 0])
         """
-        mode, kept = options.mode(mode, self.ndim), np.asarray(indices)
+        mode, kept = options.mode(mode, self.axes), np.asarray(indices)
         every = np.arange(self.shape[mode])
         if kept.ndim != 1 or kept.dtype.kind not in "iu" or np.isin(every, kept).sum() < len(kept):
             raise InputError(f"give distinct whole numbers from 0 to {len(every) - 1} as indices")
@@ -175,7 +175,7 @@ class LabeledTensor:
         axes = (*self.axes[:mode], axis, *self.axes[mode + 1 :])
         return LabeledTensor(data, axes, self.source, self._after(picks))
 
-    def drop(self, names: Any, mode: int = 0) -> LabeledTensor:
+    def drop(self, names: Any, mode: options.Mode = 0) -> LabeledTensor:
         """Leave samples out by name.
 
         Parameters
@@ -196,7 +196,7 @@ class LabeledTensor:
         >>> x.drop("blank").shape
         (1, 2)
         """
-        mode = options.mode(mode, self.ndim)
+        mode = options.mode(mode, self.axes)
         axis, size = self.axes[mode], self.shape[mode]
         names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
         labels, texts = axis.labels(size), dict.fromkeys(map(str, names))

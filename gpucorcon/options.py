@@ -13,7 +13,10 @@ import numpy as np
 from .errors import InputError
 
 Rng: TypeAlias = "int | np.random.Generator | None"
-Nonnegative: TypeAlias = bool | int | Sequence[int]
+Mode: TypeAlias = int | str
+"""A mode's number or its name."""
+Modes: TypeAlias = bool | Mode | Sequence[Mode]
+"""All modes, none, or those listed."""
 Ratio: TypeAlias = float | tuple[float | None, ...]
 Progress: TypeAlias = Callable[[int, int], object]
 
@@ -67,7 +70,19 @@ def several(values: Any, name: str) -> list[Any]:
     return items
 
 
-def mode(value: Any, ndim: int, name: str = "mode") -> int:
+def mode(value: Any, axes: Sequence[Any] | int, name: str = "mode") -> int:
+    """A mode's number, from that or its name. ``axes`` are the tensor's, or just how many."""
+    ndim = axes if isinstance(axes, int) else len(axes)
+    if isinstance(value, str) and not isinstance(axes, int):
+        names = [axis.name for axis in axes]
+        found = [n for n, own in enumerate(names) if own == value]
+        found = found or [n for n, own in enumerate(names) if own.casefold() == value.casefold()]
+        if len(found) != 1:
+            raise InputError(
+                f"{name} is {value!r}, and the modes are {', '.join(names)}: give a name that"
+                f" stands there once, or a number from 0 to {ndim - 1}"
+            )
+        return found[0]
     if not _is_integer(value) or not -ndim <= int(value) < ndim:
         raise InputError(f"{name} must be from 0 to {ndim - 1} for this tensor, not {value!r}")
     return int(value) % ndim
@@ -101,16 +116,13 @@ def tucker_ranks(values: Any, shape: Sequence[int]) -> list[int]:
     return [int(value) for value in ranks]
 
 
-def nonnegative(value: Any, ndim: int) -> tuple[bool, ...]:
-    return mode_flags(value, ndim, "nonnegative")
-
-
-def mode_flags(value: Any, ndim: int, name: str) -> tuple[bool, ...]:
+def mode_flags(value: Any, axes: Sequence[Any] | int, name: str) -> tuple[bool, ...]:
     """``True``, ``False`` or some modes, as one flag for each mode."""
+    ndim = axes if isinstance(axes, int) else len(axes)
     if isinstance(value, bool | np.bool_):
         return (bool(value),) * ndim
-    given = list(value) if isinstance(value, Iterable) else [value]
-    modes = {mode(n, ndim, f"each mode in {name}") for n in given}
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    modes = {mode(n, axes, f"each mode in {name}") for n in given}
     return tuple(n in modes for n in range(ndim))
 
 

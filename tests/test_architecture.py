@@ -11,13 +11,13 @@ import gpucorcon
 ROOT = Path(gpucorcon.__file__).parent
 LAYERS = [
     "errors",
-    "labels options pair",
+    "labels options unpacking",
     "backend",
     "algebra",
-    "files datasets present",
+    "files datasets reporting",
     "data",
-    "products preparation",
-    "tuckers",
+    "unfolding preparation",
+    "tucker_models",
     "cp",
     "studies",
     "ranks",

@@ -20,7 +20,7 @@ from gpucorcon.cp.model import PLOTS
 from gpucorcon.cp.prediction import predict
 from gpucorcon.datasets import fluorescence
 from gpucorcon.labels import Axis, default_axes
-from gpucorcon.present.names import shortened
+from gpucorcon.reporting.names import shortened
 
 
 def made_up(shape, rank, axes=None, seed=0, **more):

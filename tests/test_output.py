@@ -7,7 +7,7 @@ import os
 import pytest
 
 from gpucorcon import InputError
-from gpucorcon.present import output
+from gpucorcon.reporting import output
 
 
 def held(folder):

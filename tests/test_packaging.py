@@ -39,7 +39,7 @@ def test_the_wheel_holds_the_kernels_and_the_template(site):
     kernels = {path.name for path in (ROOT / "kernels").glob("*.cu*")}
     assert kernels
     assert kernels <= set(os.listdir(site / "gpucorcon" / "kernels"))
-    assert (site / "gpucorcon" / "present" / "templates" / "report.html").is_file()
+    assert (site / "gpucorcon" / "reporting" / "templates" / "report.html").is_file()
     assert {name.partition("-")[0] for name in os.listdir(site)} == {"gpucorcon"}
 
 

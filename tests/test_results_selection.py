@@ -13,8 +13,8 @@ import pytest
 from gpucorcon.cp.model import CPModel
 from gpucorcon.errors import InputError
 from gpucorcon.labels import Axis
-from gpucorcon.present.figures import render
 from gpucorcon.ranks.result import Evidence, RankSelection
+from gpucorcon.reporting.figures import render
 
 NAMES = ["=1+1", r"$\oops$", "<script>x</script>", "湖水", "-5 m", 'a,"b"', "a;@b", "bell\x07"]
 CHANCES = (0.0, 0.0, 0.0, 0.75, 0.25)

@@ -11,7 +11,7 @@ import numpy as np
 from ..backend.arrays import Array, namespace, slowest_first, transpose
 from ..backend.contraction import product
 from ..backend.linalg import gram, svd, top_eigenpairs
-from .products import unfolded
+from .loadings import unfolded
 
 _SLABS_FROM = 2**22  # entries from which an unfolding is made a slab at a time, and never whole
 _SLAB_COLUMNS = 512

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..backend.arrays import Array, inner, move, namespace, slowest_first, to_host, transpose
 from ..backend.contraction import matmul
-from .products import contract_components, khatri_rao
+from .loadings import contract_components, khatri_rao
 
 Equations = tuple[Array, Array | None]
 """One mode's normal equations: right-hand sides (batch, rank, length) and, where entries are

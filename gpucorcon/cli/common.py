@@ -16,8 +16,8 @@ from tqdm import tqdm
 from .. import datasets, files
 from ..errors import BackendError, InputError
 from ..labels import LabeledTensor
-from ..present import output
-from ..present.text import jsonable
+from ..reporting import output
+from ..reporting.text import jsonable
 
 _CONNECT_SECONDS = 10
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..cp import model
-from ..present import output
 from ..ranks import table
+from ..reporting import output
 
 
 def paths(folder: str | None, kinds: Iterable[str]) -> list[Path]:
@@ -21,7 +21,7 @@ def paths(folder: str | None, kinds: Iterable[str]) -> list[Path]:
 
 
 def files(folder: str, kinds: Iterable[str], draw: Callable[[Any], Any]) -> output.Files:
-    from ..present.figures import render
+    from ..reporting.figures import render
 
     drawn = {Path(folder, f"{kind}.png"): render(draw(kind), "png") for kind in kinds}
     return drawn | {path: None for path in paths(folder, ()) if path not in drawn}

@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from .. import __version__
 from . import values
-
-DATASETS = ("fluorescence", "lakes", "sugar", "amino", "bread")
-
-AddOption = Callable[..., argparse.Action]
+from .flags import AddOption, fitting, preparing, reading
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"gpucorcon: error: {message} (see {self.prog} --help)\n")
-
-
-class _Files(argparse.Action):
-    """One file, or the several to which a shell expanded a pattern."""
-
-    def __call__(self, parser: Any, namespace: Any, names: Any, option: Any = None) -> None:
-        setattr(namespace, self.dest, names[0] if len(names) == 1 else names)
 
 
 def build() -> argparse.ArgumentParser:
@@ -44,8 +33,8 @@ def build() -> argparse.ArgumentParser:
 
 
 def _rank(parser: argparse.ArgumentParser) -> None:
-    _input(parser, required=True)
-    _preparation(parser)
+    reading.add_to(parser, required=True)
+    preparing.add_to(parser)
     add = parser.add_argument_group("selection").add_argument
     add(
         "--max-rank",
@@ -54,14 +43,14 @@ def _rank(parser: argparse.ArgumentParser) -> None:
         help="the highest rank to try (default: as the evidence needs)",
     )
     add("--starts", type=int, metavar="N", help="starts for each rank (default: 10)")
-    _nonnegative(add)
+    fitting.model(add)
     add(
         "--rule",
         choices=("evidence", "threshold"),
         help="weigh all the evidence (default), or CORCONDIA alone",
     )
     add("--threshold", type=float, metavar="SCORE", help="the CORCONDIA to reach (default: 50)")
-    _denominator(add)
+    fitting.denominator(add)
     _running(parser)
     add = _output(parser)
     add("--report", metavar="FILE", help="write a self-contained HTML report")
@@ -71,13 +60,13 @@ def _rank(parser: argparse.ArgumentParser) -> None:
 
 
 def _fit(parser: argparse.ArgumentParser) -> None:
-    _input(parser, required=True)
-    _preparation(parser)
+    reading.add_to(parser, required=True)
+    preparing.add_to(parser)
     add = parser.add_argument_group("model").add_argument
     add("--rank", type=int, required=True, metavar="N", help="the number of components")
     add("--starts", type=int, metavar="N", help="starts in each round of the search (default: 10)")
-    _nonnegative(add)
-    _denominator(add)
+    fitting.model(add)
+    fitting.denominator(add)
     _running(parser)
     add = _output(parser)
     add("--save", metavar="FILE", help="write the model, for predict and CPModel.load")
@@ -91,14 +80,14 @@ def _fit(parser: argparse.ArgumentParser) -> None:
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
-    _input(parser, required=True)
-    _samples(parser.add_argument_group("preparation").add_argument, "the model's")
+    reading.add_to(parser, required=True)
+    preparing.samples(parser.add_argument_group("preparation").add_argument, "the model's")
     _scores(_output(parser))
 
 
 def _study(parser: argparse.ArgumentParser) -> None:
-    _input(parser, required=False)
-    _preparation(parser)
+    reading.add_to(parser, required=False)
+    preparing.add_to(parser)
     add = parser.add_argument_group("study").add_argument
     add("--ranks", type=values.integers, default=(3,), help="such as 2,4 or 1-5 (default: 3)")
     add(
@@ -113,7 +102,7 @@ def _study(parser: argparse.ArgumentParser) -> None:
         help="any of gaussian,orthonormal,tucker,randomized (default: the first three)",
     )
     add("--samples", type=int, metavar="N", help="random compressions a cell (default: 1000)")
-    _denominator(add)
+    fitting.denominator(add)
     add = _running(parser)
     add("--checkpoint", metavar="FOLDER", help="keep finished work here, and resume from it")
     add = _output(parser)
@@ -129,8 +118,8 @@ def _study(parser: argparse.ArgumentParser) -> None:
 
 
 def _tucker(parser: argparse.ArgumentParser) -> None:
-    _input(parser, required=True)
-    _preparation(parser)
+    reading.add_to(parser, required=True)
+    preparing.add_to(parser)
     add = parser.add_argument_group("model").add_argument
     add(
         "--ranks",
@@ -145,94 +134,9 @@ def _tucker(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FOLDER", help="write the models and pictures")
 
 
-def _input(parser: argparse.ArgumentParser, required: bool) -> None:
-    group = parser.add_argument_group("input")
-    source = group.add_mutually_exclusive_group(required=required)
-    files = source.add_argument(
-        "file",
-        nargs="*",
-        default=(),
-        action=_Files,
-        metavar="FILE",
-        help="an array file, a table or an image; or a folder, a pattern or a list of matrices"
-        + " (default: a simulated tensor of rank 3)" * (not required),
-    )
-    # A group takes only "*", but in `predict MODEL --fmax FILE` that would match before the option.
-    files.nargs, files.default = "+", None
-    source.add_argument("--dataset", choices=DATASETS, help="a built-in tensor in place of FILE")
-    add = group.add_argument
-    add("--slice", metavar="INDEX", help="the part to use, in NumPy's notation, such as :,9:,:")
-    add("--variable", metavar="NAME", help="the array in a file, or a table's value column")
-    add("--modes", metavar="NAMES", help="a table's index columns, such as sample,em,ex")
-    add("--decimal", metavar="MARK", help="a table's decimal mark, . or ,")
-    add("--encoding", metavar="NAME", help="the encoding of text that is not UTF-8")
-    add(
-        "--axes",
-        choices=("both", "rows", "columns", "none"),
-        help="which sides of a sample's matrix have labels",
-    )
-    add("--header", type=int, metavar="LINE", help="the line that labels a matrix's columns")
-    add("--sheet", metavar="NAMES", help="the Excel sheets to read: names, or a pattern")
-
-
-def _preparation(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("preparation, in this order").add_argument
-    _samples(add, "as the names tell, or else 0")
-    add("--mask-scatter", action="store_true", help="set scatter in fluorescence data to missing")
-    for name, default in (("Rayleigh", 15), ("Raman", 10)):
-        text = f"nm to mask on each side of {name} scatter, or two for its two orders"
-        add(
-            f"--{name.lower()}",
-            type=values.widths,
-            metavar="NM",
-            help=f"{text} (default: {default})",
-        )
-    add(
-        "--zero-below", action="store_const", const=True, help="zeros for emission below excitation"
-    )
-    add("--beyond", action="store_const", const=True, help="mask all past second-order Rayleigh")
-    add(
-        "--spectral-modes",
-        type=values.integers,
-        metavar="EM,EX",
-        help="the emission and excitation modes, if the data does not tell",
-    )
-    add("--center", type=values.integers, metavar="MODES", help="centre across these modes")
-    add("--scale", type=values.integers, metavar="MODES", help="scale within these modes")
-
-
-def _samples(add: AddOption, default: str) -> None:
-    add("--sample-mode", type=int, metavar="MODE", help=f"the samples' mode (default: {default})")
-    add("--exclude", action="append", metavar="NAMES", help="samples to leave out, such as a1,b7")
-
-
 def _scores(add: AddOption) -> None:
     add("--csv", metavar="FILE", help="write each sample's scores")
     add("--fmax", action="store_true", help="give each component's peak fluorescence, not scores")
-
-
-def _nonnegative(add: AddOption) -> None:
-    add(
-        "--nonnegative",
-        action="store_const",
-        const=True,
-        help="keep the loadings of every mode non-negative",
-    )
-    add(
-        "--nonnegative-modes",
-        dest="nonnegative",
-        type=values.integers,
-        metavar="MODES",
-        help="the same for some modes, counting from 0, such as 1,2",
-    )
-
-
-def _denominator(add: AddOption) -> None:
-    add(
-        "--denominator",
-        choices=("rank", "core"),
-        help="divide CORCONDIA's misfit by the rank (default) or, as N-way does, by the core",
-    )
 
 
 def _running(parser: argparse.ArgumentParser) -> AddOption:

@@ -11,7 +11,7 @@ from ..cp import prediction, tables
 from ..cp.model import CPModel
 from ..labels import shape_text
 from ..preparation.repeat import describe
-from ..present.text import number, printable, table
+from ..reporting.text import number, printable, table
 from . import common, preparation
 
 
@@ -19,7 +19,7 @@ def run(args: Namespace) -> None:
     model = CPModel.load(args.model)
     common.reserve(args, [args.csv])
     if args.sample_mode is not None:
-        chosen = options.mode(args.sample_mode, len(model.shape), "sample_mode")
+        chosen = options.mode(args.sample_mode, model.axes, "sample_mode")
         model = replace(model, sample_mode=chosen)
     mode = eem.sample_mode(model) if args.fmax else model.sample_mode
     x = preparation.without_samples(model.prepare(common.read(args), mode), args.exclude, mode)

@@ -33,14 +33,14 @@ def read(args: Namespace) -> LabeledTensor:
 def sample_mode(args: Namespace, x: LabeledTensor) -> int:
     if args.sample_mode is None:
         return scatter.sample_mode(x.axes)
-    return options.mode(args.sample_mode, max(x.ndim, 1), "sample_mode")
+    return options.mode(args.sample_mode, x.axes or 1, "sample_mode")
 
 
 def without_samples(x: LabeledTensor, lists: list[str] | None, mode: int) -> LabeledTensor:
     """Each of ``lists`` is one sample's name, or else names with commas between them."""
     if not lists:
         return x
-    mode = options.mode(mode, x.ndim, "sample_mode")
+    mode = options.mode(mode, x.axes, "sample_mode")
     labels = set(x.axes[mode].labels(x.shape[mode]))
     split = ([text] if text in labels else map(str.strip, text.split(",")) for text in lists)
     return x.drop([name for names in split for name in names], mode)

@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
         if args.csv is not None:
             files[Path(args.csv)] = study_table.as_csv(study)
         if args.figure is not None:
-            from ..present.figures import render
+            from ..reporting.figures import render
 
             files[Path(args.figure)] = render(study.plot(args.figure_rank), _format(args.figure))
 

@@ -17,9 +17,9 @@ from ..errors import InputError
 from ..files import is_image
 from ..labels import LabeledTensor, shape_text
 from ..options import tucker_ranks
-from ..present import output
-from ..present.text import number, table
-from ..tuckers.model import TuckerModel
+from ..reporting import output
+from ..reporting.text import number, table
+from ..tucker_models.model import TuckerModel
 from . import common, preparation
 
 Ranks = tuple[int, ...]
@@ -111,8 +111,8 @@ def _names(wanted: list[Ranks], x: LabeledTensor, picture: bool) -> Iterator[str
 
 
 def _contents(models: list[TuckerModel], x: LabeledTensor, picture: bool) -> Iterator[bytes]:
-    from ..present import figures
-    from ..tuckers import plot as tucker_plot
+    from ..reporting import figures
+    from ..tucker_models import plot as tucker_plot
 
     for model in models:
         arrays: dict[str, Any] = {f"factor_{n}": to_host(f) for n, f in enumerate(model.factors)}

@@ -50,6 +50,21 @@ def integers(text: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def mode(text: str) -> int | str:
+    """A mode's number, or else its name."""
+    return int(text) if re.fullmatch(r"\s*-?\d+\s*", text) else text.strip()
+
+
+def modes(text: str) -> tuple[int | str, ...]:
+    """
+    >>> modes("0-1,time")
+    (0, 1, 'time')
+    """
+    parts = text.split(",")
+    spans = (integers(p) if re.fullmatch(r"[\d\s-]*", p) else [mode(p)] for p in parts)
+    return tuple(dict.fromkeys(item for span in spans for item in span))
+
+
 @_written_as("ratios such as 0.5,0.2 or 50%,20%, or one for each mode such as 50%:20%:none")
 def ratios(text: str) -> tuple[float | tuple[float | None, ...], ...]:
     """

@@ -13,7 +13,7 @@ from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
-from ..options import Nonnegative, Rng
+from ..options import Modes, Rng
 from . import consistency
 from .consistency import Denominator
 from .given import model_loadings, model_parts, require_finite
@@ -29,9 +29,9 @@ def parafac(
     rank: int,
     *,
     starts: int = Plan.starts,
-    nonnegative: Nonnegative = False,
+    nonnegative: Modes = False,
     init: Any = None,
-    fixed: int | Sequence[int] = (),
+    fixed: Modes = (),
     tol: float = Plan.tol,
     max_iter: int = Plan.max_iter,
     rng: Rng = None,
@@ -76,12 +76,12 @@ def parafac(
     (100.0, 'converged, and more than one start found this fit')
     """
     given = Input.of(x)
-    rank, modes = options.rank(rank, given.shape), len(given.shape)
+    rank = options.rank(rank, given.shape)
     plan = Plan(options.starts(starts), *options.stopping(tol, max_iter))
-    held = options.mode_flags(fixed, modes, "fixed")
+    held = options.mode_flags(fixed, given.axes, "fixed")
     if any(held) and (init is None or all(held)):
         raise InputError("fixed needs a model as init, and must leave at least one mode free")
-    flags = zip(options.nonnegative(nonnegative, modes), held, strict=True)
+    flags = zip(options.mode_flags(nonnegative, given.axes, "nonnegative"), held, strict=True)
     constrained = tuple(flag and not is_held for flag, is_held in flags)
     start = None if init is None else _starting_loadings(init, given.shape, rank, held)
     tensor = given.open(given.backend(backend, 100 * rank), memory, client)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..algebra.products import hadamard, lengths, unit, without
+from ..algebra.loadings import hadamard, lengths, unit, without
 from ..backend.arrays import Array, namespace, transpose
 from ..backend.fusion import fusable
 from ..backend.linalg import diagonal, gram, inverse

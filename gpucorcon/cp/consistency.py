@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..algebra.products import balanced, reconstruct
+from ..algebra.loadings import balanced, reconstruct
 from ..backend.arrays import Array, inner, move, namespace, squared_norm, transpose
 from ..backend.contraction import contract
 from ..backend.fusion import fusable

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..backend.arrays import to_host
 from ..labels import Axis, Step
-from ..present.documents import Format, one, real, reals, several
-from ..present.output import PathLike
+from ..reporting.documents import Format, one, real, reals, several
+from ..reporting.output import PathLike
 from .given import host_factors
 
 if TYPE_CHECKING:

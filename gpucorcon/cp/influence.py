@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..algebra.products import without
+from ..algebra.loadings import without
 from ..data.tensors import Tensor
 from ..labels import Axis
 from .given import host_factors

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from .. import options
-from ..algebra.products import reconstruct
+from ..algebra.loadings import reconstruct
 from ..backend.arrays import Array, move, namespace
 from ..backend.devices import on_input_device
 from ..data.tensors import Tensor
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor, Step
-from ..pair import Pair
 from ..preparation import scatter
-from ..present import output
+from ..reporting import output
+from ..unpacking import UnpacksAsPair
 from . import components, file, matching, prediction, tables
 from .diagnosis import Diagnosis
 from .influence import Influence
@@ -31,7 +31,7 @@ PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
 
 @dataclass(frozen=True, eq=False)
-class CPModel(Pair):
+class CPModel(UnpacksAsPair):
     """A PARAFAC model. Unpacks as ``(weights, factors)``.
 
     Components come largest first. Each factor has unit-length columns, whose sums are
@@ -117,7 +117,7 @@ class CPModel(Pair):
         return reconstruct([f.T[None] for f in (first * self.weights, *others)])[0]
 
     @on_input_device
-    def predict(self, x: Any, mode: int | None = None) -> Array:
+    def predict(self, x: Any, mode: options.Mode | None = None) -> Array:
         """The scores of new samples, with the other modes held at the model's loadings.
 
         The model's constraint and scatter mask apply. If its data was sliced, centred or scaled,
@@ -146,7 +146,7 @@ class CPModel(Pair):
         return move(prediction.predict(self, x, self._mode(mode)).scores, namespace(self.weights))
 
     @on_input_device
-    def prepare(self, x: Any, mode: int | None = None) -> LabeledTensor:
+    def prepare(self, x: Any, mode: options.Mode | None = None) -> LabeledTensor:
         """Repeat on new samples the slicing, masking, centring and scaling that the model had.
 
         Parameters
@@ -203,7 +203,7 @@ class CPModel(Pair):
         x: Any = None,
         *,
         sample: Any = None,
-        mode: int | None = None,
+        mode: options.Mode | None = None,
     ) -> Figure:
         """A figure, to show in a notebook or write with its ``savefig`` method.
 
@@ -336,5 +336,5 @@ class CPModel(Pair):
         """
         return file.load(path, cls)
 
-    def _mode(self, mode: int | None) -> int:
-        return options.mode(self.sample_mode if mode is None else mode, len(self.factors))
+    def _mode(self, mode: options.Mode | None) -> int:
+        return options.mode(self.sample_mode if mode is None else mode, self.axes)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..algebra.products import hadamard, without
+from ..algebra.loadings import hadamard, without
 from ..algebra.stacks import DenseStack
 from ..backend.linalg import gram
 from ..data.tensors import Input

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..labels import shape_text
-from ..present import pages
+from ..reporting import pages
 from . import plot, summary
 from .diagnosis import Diagnosis
 

@@ -14,10 +14,10 @@ from enum import StrEnum
 
 import numpy as np
 
-from ..algebra.products import mttkrp, unit
+from ..algebra.loadings import mttkrp, unit
 from ..backend.arrays import dot
 from ..data import Source
-from ..tuckers import Tucker
+from ..tucker_models import Tucker
 from . import components, consistency
 from .plan import Plan, Route
 from .problem import Problem

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ..preparation.repeat import describe
-from ..present.text import number, printable
+from ..reporting.text import number, printable
 from .diagnosis import Diagnosis
 from .given import host_factors
 from .influence import Influence

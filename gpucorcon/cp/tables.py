@@ -11,8 +11,8 @@ import numpy as np
 
 from ..backend.arrays import to_host
 from ..labels import Axis
-from ..present import output
-from ..present.text import csv, inert
+from ..reporting import output
+from ..reporting.text import csv, inert
 from .given import host_factors
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.products import hadamard, lengths, unfolded
+from ..algebra.loadings import hadamard, lengths, unfolded
 from ..backend.linalg import EPS
 from ..backend.resources import in_batches
 from ..data import DenseSource, Source
-from ..tuckers import Approximation, Tucker, in_bases, roughly_filled, strongest
+from ..tucker_models import Approximation, Tucker, in_bases, roughly_filled, strongest
 from . import solver
 from .plan import Plan
 from .problem import Problem

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..algebra.products import contract_components
+from ..algebra.loadings import contract_components
 from ..algebra.stacks import Equations, Stack, lead_first
 from ..backend import cost
 from ..backend.arrays import Array, namespace

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from types import ModuleType
 
-from ..algebra.products import mttkrp, reconstruct
+from ..algebra.loadings import mttkrp, reconstruct
 from ..algebra.spectra import mode_basis
 from ..algebra.stacks import DenseStack, Stack, lead_first
 from ..backend.arrays import Array, move, namespace, slowest_first, squared_norm

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algebra.products import hadamard, khatri_rao, without
+from ..algebra.loadings import hadamard, khatri_rao, without
 from ..algebra.spectra import signed, sparse_leading
 from ..backend.arrays import Array, move, squared_norm, to_host, transpose
 from ..backend.contraction import contract

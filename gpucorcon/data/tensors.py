@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.products import without
+from ..algebra.loadings import without
 from ..backend.arrays import Array, move, namespace, on_gpu, squared_norm, to_host
 from ..backend.choice import choose
 from ..backend.cost import HOST_ENTRIES, Job

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.products import without
+from ..algebra.loadings import without
 from ..errors import InputError
 from ..labels import LabeledTensor, Step, shape_text
 from . import scaling, scatter

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..algebra.products import without
+from ..algebra.loadings import without
 from ..backend.arrays import Array, move, namespace, to_host
 from ..backend.devices import on_input_device
 from ..errors import InputError
@@ -17,7 +17,7 @@ from .loaded import labeled, values
 
 
 @on_input_device
-def center(x: Any, mode: int = 0) -> LabeledTensor:
+def center(x: Any, mode: options.Mode = 0) -> LabeledTensor:
     """Centre across a mode: subtract from each entry the mean over that mode.
 
     Parameters
@@ -39,7 +39,7 @@ def center(x: Any, mode: int = 0) -> LabeledTensor:
            [ 1., nan]])
     """
     tensor = labeled(x)
-    mode = options.mode(mode, tensor.ndim)
+    mode = options.mode(mode, tensor.axes)
     entries = values(tensor, "center")
     means = _mean(entries, (mode,))
     # Without this a constant keeps its rounding error, which `scale` would blow up to size 1.
@@ -48,7 +48,7 @@ def center(x: Any, mode: int = 0) -> LabeledTensor:
 
 
 @on_input_device
-def scale(x: Any, mode: int) -> LabeledTensor:
+def scale(x: Any, mode: options.Mode) -> LabeledTensor:
     """Scale within a mode: divide each of its slices by that slice's root mean square.
 
     Centre first if you do both, since centring changes the slices' sizes.
@@ -72,7 +72,7 @@ def scale(x: Any, mode: int) -> LabeledTensor:
            [ 1., nan]])
     """
     tensor = labeled(x)
-    mode = options.mode(mode, tensor.ndim)
+    mode = options.mode(mode, tensor.axes)
     entries = values(tensor, "scale")
     with np.errstate(over="ignore"):
         squares = entries * entries

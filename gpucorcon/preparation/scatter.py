@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import options
-from ..algebra.products import without
+from ..algebra.loadings import without
 from ..backend.arrays import move, namespace, to_host
 from ..backend.devices import on_input_device
 from ..errors import InputError

@@ -13,7 +13,7 @@ from ..cp.problem import Problem
 from ..cp.search import Search
 from ..data.tensors import Input
 from ..errors import InputError, TooLargeError
-from ..options import Nonnegative, Progress, Rng
+from ..options import Modes, Progress, Rng
 from ..preparation import scatter
 from . import halves, selection
 from .reduction import has_room, is_small, reduced
@@ -31,10 +31,10 @@ def _require_three_modes(shape: tuple[int, ...]) -> None:
         )
 
 
-def _sample_mode(given: Input, mode: int | None) -> int:
+def _sample_mode(given: Input, mode: options.Mode | None) -> int:
     if mode is None:
         return scatter.sample_mode(given.axes)
-    return options.mode(mode, len(given.shape), "sample_mode")
+    return options.mode(mode, given.axes, "sample_mode")
 
 
 @on_input_device
@@ -43,11 +43,11 @@ def select_rank(
     *,
     max_rank: int | None = None,
     starts: int = Plan.starts,
-    nonnegative: Nonnegative = False,
+    nonnegative: Modes = False,
     rule: Literal["evidence", "threshold"] = "evidence",
     threshold: float = 50.0,
     denominator: Denominator = "rank",
-    sample_mode: int | None = None,
+    sample_mode: options.Mode | None = None,
     rng: Rng = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,
@@ -117,7 +117,10 @@ def select_rank(
         denominator=options.denominator(denominator),
         sample_mode=_sample_mode(given, sample_mode),
     )
-    starts, constrained = options.starts(starts), options.nonnegative(nonnegative, modes)
+    starts, constrained = (
+        options.starts(starts),
+        options.mode_flags(nonnegative, given.axes, "nonnegative"),
+    )
     tensor = given.open(given.backend(backend, 200 * (max_rank or 8) ** 2), memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
     search = Search(Problem(tensor.source, constrained), Plan(starts), options.seed_of(rng))
@@ -132,8 +135,8 @@ def split_half(
     *,
     splits: int = halves.SPLITS,
     groups: Any = None,
-    sample_mode: int | None = None,
-    nonnegative: Nonnegative = False,
+    sample_mode: options.Mode | None = None,
+    nonnegative: Modes = False,
     rng: Rng = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,
@@ -176,13 +179,16 @@ def split_half(
     """
     given = Input.of(x)
     _require_three_modes(given.shape)
-    rank, modes = options.rank(rank, given.shape), len(given.shape)
+    rank = options.rank(rank, given.shape)
     if options.whole(splits, "splits") > halves.MOST_SPLITS:
         raise InputError(
             f"splits is {splits:,}, and the limit is {halves.MOST_SPLITS:,}: use fewer"
         )
     mode = _sample_mode(given, sample_mode)
-    constrained, seed = options.nonnegative(nonnegative, modes), options.seed_of(rng)
+    constrained, seed = (
+        options.mode_flags(nonnegative, given.axes, "nonnegative"),
+        options.seed_of(rng),
+    )
     tensor = given.open(given.backend(backend, 100 * rank), memory, client)
     drawn = halves.draw_splits(halves.numbered(groups, tensor, mode), splits, seed)
     search = Search(Problem(tensor.source, constrained), Plan(), seed)

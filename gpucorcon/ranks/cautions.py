@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..algebra.products import reconstruct, without
+from ..algebra.loadings import reconstruct, without
 from ..cp import influence
 from ..cp.given import host_factors
 from ..cp.model import CPModel
 from ..cp.problem import Problem
 from ..cp.search import Search
-from ..present.text import printable, share
+from ..reporting.text import printable, share
 from . import reasons
 from .scan import Measures, Scan
 

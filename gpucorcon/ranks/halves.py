@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algebra.products import unit, without
+from ..algebra.loadings import unit, without
 from ..cp import components, solver
 from ..cp.plan import Plan
 from ..cp.search import Fit, Search
@@ -17,7 +17,7 @@ from ..data.tensors import Tensor
 from ..errors import InputError
 from ..labels import Axis
 from ..options import seed_of
-from ..present.text import number, table
+from ..reporting.text import number, table
 from .pairing import cosines, partners
 from .reduction import Reduced
 

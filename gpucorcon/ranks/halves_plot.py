@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ..algebra.products import without
+from ..algebra.loadings import without
 from ..cp.plot.loadings import curve
-from ..present import names
-from ..present.figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, plain
+from ..reporting import names
+from ..reporting.figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, plain
 
 if TYPE_CHECKING:
     from .halves import SplitHalf

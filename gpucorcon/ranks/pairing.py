@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..algebra.products import unit
+from ..algebra.loadings import unit
 from ..backend.devices import on_input_device
 from ..cp.given import model_parts
 from ..errors import InputError

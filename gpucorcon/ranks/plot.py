@@ -14,8 +14,8 @@ from ..cp import influence
 from ..cp.plot import core
 from ..cp.plot.outliers import samples
 from ..errors import InputError
-from ..present import figures
-from ..present.figures import (
+from ..reporting import figures
+from ..reporting.figures import (
     BLUE,
     GREEN,
     GREY,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..present.text import number
+from ..reporting.text import number
 from .rule import CONTENDS
 from .scan import Measures
 

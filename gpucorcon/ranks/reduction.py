@@ -14,7 +14,7 @@ from ..cp.search import Fit, Search
 from ..data import DenseSource
 from ..studies.compression import SHORT_MODE
 from ..studies.sampling import quick_scores
-from ..tuckers import in_bases
+from ..tucker_models import in_bases
 
 _SMALL = 2**19  # entries
 _COMPRESSIONS, _LONGEST_SIDE = 20, 32

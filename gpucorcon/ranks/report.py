@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..cp.report import CAPTIONS
 from ..labels import shape_text
-from ..present import pages
+from ..reporting import pages
 from . import plot as selection_plot
 from . import reasons
 from . import table as evidence

@@ -12,8 +12,8 @@ from ..backend.devices import on_input_device
 from ..cp.model import CPModel
 from ..errors import InputError
 from ..labels import Axis
-from ..present import output
-from ..present.output import PathLike
+from ..reporting import output
+from ..reporting.output import PathLike
 from . import table
 from .halves import SplitHalf
 from .table import PlotKind

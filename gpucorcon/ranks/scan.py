@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.products import reconstruct, unit
+from ..algebra.loadings import reconstruct, unit
 from ..algebra.spectra import gain_of_noise
 from ..backend.arrays import squared_norm
 from ..cp import components, consistency

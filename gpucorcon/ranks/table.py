@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..labels import shape_text
-from ..present.text import csv, number, share, table
+from ..reporting.text import csv, number, share, table
 from . import reasons
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from ..backend.contraction import contract
 from ..backend.random import starting_values
 from ..data import Source
 from ..errors import InputError
-from ..present import output
+from ..reporting import output
 from .compression import VERSION
 
 _MANIFEST = "checkpoint.json"

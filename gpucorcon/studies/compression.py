@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from .. import tuckers
+from .. import tucker_models
 from ..backend.arrays import Array, move, namespace, transpose
 from ..backend.contraction import plan, product
 from ..backend.linalg import orthonormalize
@@ -151,7 +151,7 @@ class Scheme:
         if self.method == "tucker":
             return self._tucker_bases(source, key)
         if self.method == "randomized":
-            return tuckers.randomized(source, self.rows, self.seed, key, self.block).bases
+            return tucker_models.randomized(source, self.rows, self.seed, key, self.block).bases
         xp = self.generator(source)
         drawn = (
             new and normal_as_drawn(xp, self.seed, (*key, n), (self.block, new, old))
@@ -164,12 +164,12 @@ class Scheme:
 
         From a wholly random start it can miss a weak component, however many sweeps it takes.
         """
-        starts = tuckers.random_bases(source, self.rows, self.seed, key, self.block)
+        starts = tucker_models.random_bases(source, self.rows, self.seed, key, self.block)
         if self.version == 1 or sum(map(bool, self.rows)) < 2:  # one mode takes one sweep
-            return tuckers.hooi(source, starts).bases
-        strongest = tuckers.leading(source.cheapest(), self.rows, self.seed)
+            return tucker_models.hooi(source, starts).bases
+        strongest = tucker_models.leading(source.cheapest(), self.rows, self.seed)
         starts = [a if a is None else a + b for a, b in zip(starts, strongest, strict=True)]
-        return tuckers.hooi(source, starts, sweeps=_TUCKER_SWEEPS).bases
+        return tucker_models.hooi(source, starts, sweeps=_TUCKER_SWEEPS).bases
 
 
 def _joined(stacks: Sequence[Array]) -> Array:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..options import Ratio
-from ..present import output
-from ..present.documents import Format, one, real, several
+from ..reporting import output
+from ..reporting.documents import Format, one, real, several
 from .result import Baseline, Cell, Study
 
 FORMAT = Format("study", 1, "Study.save")

@@ -21,7 +21,7 @@ from types import ModuleType
 
 import numpy as np
 
-from ..algebra.products import hadamard, khatri_rao, unit, without
+from ..algebra.loadings import hadamard, khatri_rao, unit, without
 from ..backend.arrays import Array, move, namespace, transpose
 from ..backend.contraction import plan, product
 from ..backend.linalg import EPS, add_to_diagonal, diagonal, gram, solve, solve_lower

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ..errors import InputError
 from ..labels import shape_text
-from ..present.figures import (
+from ..reporting.figures import (
     BLUE,
     GREY,
     INK,
@@ -21,7 +21,7 @@ from ..present.figures import (
     score_axis,
     score_curve,
 )
-from ..present.text import ratio_text
+from ..reporting.text import ratio_text
 from .result import Cell, Study
 from .table import box, find, uncompressed
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..options import Ratio
-from ..present.output import PathLike
+from ..reporting.output import PathLike
 from . import table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.products import reconstruct
+from ..algebra.loadings import reconstruct
 from ..algebra.stacks import DenseStack
 from ..backend.arrays import Array, move, namespace, to_host, transpose
 from ..backend.contraction import contract

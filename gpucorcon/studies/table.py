@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..labels import shape_text
 from ..options import Ratio
-from ..present.text import csv, number, ratio_text, share, table
+from ..reporting.text import csv, number, ratio_text, share, table
 
 if TYPE_CHECKING:
     from .result import Cell, Study

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gpucorcon.algebra.products import reconstruct
+from gpucorcon.algebra.loadings import reconstruct
 from gpucorcon.algebra.stacks import DenseStack
 from gpucorcon.backend import launch
 from gpucorcon.backend.arrays import to_host

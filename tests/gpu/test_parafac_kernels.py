@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpucorcon.algebra.products import reconstruct
+from gpucorcon.algebra.loadings import reconstruct
 from gpucorcon.backend.arrays import inner, to_host
 from gpucorcon.backend.launch.loading import shared_capacity
 from gpucorcon.cp.components import congruence

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ... import options
 from ...errors import InputError
-from ...present.figures import STYLE
+from ...reporting.figures import STYLE
 from ..diagnosis import Diagnosis
 from ..model import PLOTS
 from . import core, loadings, maps, outliers

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ...present import figures
-from ...present.figures import BLUE, GREY, MANY_POINTS, ORANGE, STYLE, canvas
-from ...present.text import number
+from ...reporting import figures
+from ...reporting.figures import BLUE, GREY, MANY_POINTS, ORANGE, STYLE, canvas
+from ...reporting.text import number
 
 
 @rc_context(STYLE)

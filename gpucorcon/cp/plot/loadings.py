@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...labels import Axis
-from ...present import names
-from ...present.figures import BLUE, COLOURS, GREY, MANY_POINTS, canvas, plain
+from ...reporting import names
+from ...reporting.figures import BLUE, COLOURS, GREY, MANY_POINTS, canvas, plain
 from ..given import host_factors
 
 if TYPE_CHECKING:

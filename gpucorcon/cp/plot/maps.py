@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...algebra.products import without
+from ...algebra.loadings import without
 from ...backend.arrays import to_host
 from ...labels import Axis, LabeledTensor
 from ...preparation.loaded import on_host
 from ...preparation.scatter import named_modes
-from ...present import names
-from ...present.figures import BLUE, canvas, plain
+from ...reporting import names
+from ...reporting.figures import BLUE, canvas, plain
 from ..given import host_factors
 
 if TYPE_CHECKING:

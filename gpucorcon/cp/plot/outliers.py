@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...labels import Axis
-from ...present import names
-from ...present.figures import BLUE, GREY, MANY_POINTS, ORANGE, STYLE, canvas, plain
+from ...reporting import names
+from ...reporting.figures import BLUE, GREY, MANY_POINTS, ORANGE, STYLE, canvas, plain
 from ..influence import Influence
 
 RMS = "RMS residual"

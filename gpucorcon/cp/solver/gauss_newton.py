@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...algebra.products import hadamard
+from ...algebra.loadings import hadamard
 from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
 from ...backend.linalg import add_to_diagonal, definite_inverse, diagonal, gram, solve
 from ...backend.resources import CACHE_BYTES

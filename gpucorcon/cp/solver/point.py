@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import NamedTuple
 
-from ...algebra.products import hadamard, unit
+from ...algebra.loadings import hadamard, unit
 from ...algebra.stacks import Stack
 from ...backend.arrays import Array, inner, namespace, per_item, side_by_side
 from ...backend.linalg import gram

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...algebra.products import hadamard, lengths, without
+from ...algebra.loadings import hadamard, lengths, without
 from ...backend.arrays import Array, dot, namespace, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, solve
 from .point import Point, Task

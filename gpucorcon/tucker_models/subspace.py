@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.products import mttkrp
+from ..algebra.loadings import mttkrp
 from ..algebra.spectra import gain_of_noise, mode_gram
 from ..backend.arrays import Array, squared_norm, to_host, transpose
 from ..backend.contraction import contract, product

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import options
-from .algebra.products import without
+from .algebra.loadings import without
 from .backend.arrays import Array, namespace
 from .backend.choice import BackendName
 from .backend.contraction import contract_mode
@@ -29,7 +29,7 @@ def _as_is(x: Any) -> Array:
 
 
 @on_input_device
-def unfold(x: Any, mode: int) -> Array:
+def unfold(x: Any, mode: options.Mode) -> Array:
     """Lay a tensor out as a matrix whose columns are the fibres of one mode.
 
     Parameters
@@ -50,8 +50,7 @@ def unfold(x: Any, mode: int) -> Array:
     array([[ 1,  3,  5,  7,  9, 11],
            [ 2,  4,  6,  8, 10, 12]])
     """
-    x = _as_is(x)
-    mode = options.mode(mode, x.ndim)
+    x, mode = _as_is(x), options.mode(mode, Input.of(x, least_modes=1).axes)
     return x.transpose(mode, *without(range(x.ndim), mode)[::-1]).reshape(x.shape[mode], -1)
 
 
@@ -90,7 +89,9 @@ def fold(matrix: Any, mode: int, shape: Sequence[int]) -> Array:
 
 
 @on_input_device
-def mode_product(x: Any, matrix: Any, mode: int, *, backend: BackendName = "auto") -> Array:
+def mode_product(
+    x: Any, matrix: Any, mode: options.Mode, *, backend: BackendName = "auto"
+) -> Array:
     """Multiply every fibre of one mode by a matrix.
 
     Parameters
@@ -116,8 +117,9 @@ def mode_product(x: Any, matrix: Any, mode: int, *, backend: BackendName = "auto
     array([[ 7., 15.],
            [10., 22.]])
     """
-    tensor, factor = operands(Input.of(x, least_modes=1), Input.of(matrix, least_modes=2), backend)
-    return multiply(tensor[None], factor[None], mode)[0]
+    given = Input.of(x, least_modes=1)
+    tensor, factor = operands(given, Input.of(matrix, least_modes=2), backend)
+    return multiply(tensor[None], factor[None], options.mode(mode, given.axes))[0]
 
 
 def operands(first: Input, second: Input, backend: str) -> tuple[Array, Array]:

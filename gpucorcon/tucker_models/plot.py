@@ -17,9 +17,9 @@ from PIL.PngImagePlugin import PngInfo
 
 from ..backend.arrays import to_host
 from ..labels import LabeledTensor, shape_text
-from ..present.figures import STYLE, canvas, plain
-from ..present.output import SOFTWARE
-from ..present.text import number
+from ..reporting.figures import STYLE, canvas, plain
+from ..reporting.output import SOFTWARE
+from ..reporting.text import number
 from .model import TuckerModel
 
 _COLUMNS = 4

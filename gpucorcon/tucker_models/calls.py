@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .. import options, tuckers
+from .. import options, tucker_models
 from ..backend.arrays import squared_norm, transpose
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
@@ -48,7 +48,7 @@ def hosvd(
     xp = given.backend(backend, sum(given.shape))
     tensor = given.in_memory(xp, free_memory(xp))
     tensor.require_complete("hosvd")
-    return _tucker_model(tensor, tuckers.hosvd(tensor.source.whole(), ranks))
+    return _tucker_model(tensor, tucker_models.hosvd(tensor.source.whole(), ranks))
 
 
 @on_input_device
@@ -56,8 +56,8 @@ def tucker(
     x: Any,
     ranks: int | Sequence[int],
     *,
-    tol: float = tuckers.TOL,
-    max_iter: int = tuckers.MAX_ITER,
+    tol: float = tucker_models.TOL,
+    max_iter: int = tucker_models.MAX_ITER,
     rng: Rng = 0,
     backend: BackendName = "auto",
     memory: int | str | None = None,
@@ -95,10 +95,10 @@ def tucker(
     tensor = given.open(given.backend(backend, sum(given.shape)), memory, client)
     source, seed = tensor.source, options.seed_of(rng)
     ranks = options.tucker_ranks(ranks, source.shape)
-    return _tucker_model(tensor, tuckers.least_squares(source, ranks, seed, *limits))
+    return _tucker_model(tensor, tucker_models.least_squares(source, ranks, seed, *limits))
 
 
-def _tucker_model(tensor: Tensor, model: tuckers.Tucker) -> TuckerModel:
+def _tucker_model(tensor: Tensor, model: tucker_models.Tucker) -> TuckerModel:
     source, total = tensor.source, tensor.source.squared_norm
     squares = max(0.0, total - squared_norm(model.core))
     if source.in_memory and (squares < 1e-8 * total or not source.complete):

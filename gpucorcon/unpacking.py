@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 
-class Pair:
+class UnpacksAsPair:
     """Unpacks and indexes as a pair, which is what TensorLy's functions expect."""
 
     def __iter__(self) -> Iterator[Any]:

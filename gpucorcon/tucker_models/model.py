@@ -11,11 +11,11 @@ from ..backend.arrays import Array
 from ..backend.contraction import contract
 from ..backend.devices import on_input_device
 from ..labels import Axis
-from ..pair import Pair
+from ..unpacking import UnpacksAsPair
 
 
 @dataclass(frozen=True, eq=False)
-class TuckerModel(Pair):
+class TuckerModel(UnpacksAsPair):
     """A Tucker model with orthonormal factors. Unpacks as ``(core, factors)``."""
 
     core: Array = field(repr=False)
