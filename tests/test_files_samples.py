@@ -331,7 +331,6 @@ def test_a_range_that_does_not_fit_can_be_done_without(save):
     ("layout", "change", "message"),
     [
         ("stacked scans", lambda rows: rows[:-2], "line 22 breaks"),
-        ("stacked scans", lambda rows: rows[:6], "two columns from line 1"),
         ("triples", lambda rows: [*rows, rows[5]], "line 27 repeats"),
         (
             "cary pairs",

@@ -31,7 +31,7 @@ from gpucorcon.files import (
 from gpucorcon.files.common import NUMERIC, option, reading
 from gpucorcon.labels import LabeledTensor
 
-__all__ = ["inputs", "is_image", "load", "parse_slice"]
+__all__ = ["inputs", "is_image", "kinds", "load", "parse_slice"]
 
 Reader = Callable[..., LabeledTensor]
 PathLike = str | os.PathLike[str]
@@ -115,11 +115,12 @@ def load(
                 allowed = " or ".join(map(repr, choices))
                 raise InputError(f"{option(name)} must be {allowed}, not {given[name]!r}")
         files = inputs(path)
-        picked = not paths[0].is_dir()
-        if len(files) == 1 and (files == paths or (picked and not _is_stacked(files[0], given))):
+        if len(files) == 1 and not _is_stacked(files[0], paths[0], given):
             read = functools.partial(_reader(files[0], encoding), files[0])
         else:
-            read = functools.partial(folder.read, files, picked)
+            if len(paths) == 1 and paths[0].is_dir():
+                folder.check_one_kind(paths[0], files)
+            read = functools.partial(folder.read, files)
         for name in given:
             if name not in inspect.signature(read).parameters:
                 raise InputError(f"{option(name)} does not apply to this format; leave it out")
@@ -142,6 +143,19 @@ def inputs(path: PathLike | Sequence[PathLike]) -> list[Path]:
         else:
             raise InputError("no such file or folder" + f": {one}" * (one != _paths(path)[0]))
     return list(dict.fromkeys(found))
+
+
+def kinds(path: PathLike | Sequence[PathLike]) -> dict[str, list[Path]]:
+    """Sort an Aqualog's files by the endings of their names.
+
+    The keys are ``sample``, ``blank``, ``absorbance``, ``processed`` (the blank is already
+    subtracted) and ``other``, as far as there are such files.
+    """
+    found: dict[str, list[Path]] = {}
+    with reading(_paths(path)[0]):
+        for file in inputs(path):
+            found.setdefault(folder.kind(file), []).append(file)
+    return found
 
 
 def is_image(path: PathLike | Sequence[PathLike]) -> bool:
@@ -186,9 +200,13 @@ def _paths(path: PathLike | Sequence[PathLike]) -> list[Path]:
     return [Path(one).expanduser() for one in listed]
 
 
-def _is_stacked(only_match: Path, given: Iterable[str]) -> bool:
-    """A pattern stands for samples, however few it picks, unless the options are a table's."""
-    return folder.is_sample(only_match) and not {"variable", "modes"} & set(given)
+def _is_stacked(file: Path, named: Path, given: Iterable[str]) -> bool:
+    """A folder, a pattern or an Aqualog's file means samples, unless the options are a table's."""
+    if file != named and named.is_dir():
+        return True
+    exported = file.suffix.lower() == ".dat" and folder.kind(file) != "other"
+    is_table = {"variable", "modes"} & set(given)
+    return (file != named or exported) and folder.is_sample(file) and not is_table
 
 
 def _reader(path: Path, encoding: str | None) -> Reader:

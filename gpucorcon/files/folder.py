@@ -10,16 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import excel, samples, text
+from gpucorcon.files import aqualog, excel, samples, text
 from gpucorcon.files.common import listing, option, reading
 from gpucorcon.labels import LabeledTensor
 
 _SUFFIXES = text.SUFFIXES + excel.SUFFIXES
-# How an Aqualog ends the names of a sample's absorbance, blank, raw and processed files.
-_ROLE = re.compile(
-    r"(.+?)([ _-]*(?:ABS|[BSP]EM|Waterfall Plot (?:Blank|Sample)|Abs Spectra Graphs"
-    r"|Sample - Blank Waterfall Plot))"
-)
 
 
 def contents(folder: Path) -> list[Path]:
@@ -28,7 +23,6 @@ def contents(folder: Path) -> list[Path]:
         found = _visible(folder, pattern)
         for suffixes in (text.SUFFIXES, excel.SUFFIXES):
             if files := [file for file in found if file.name.lower().endswith(suffixes)]:
-                _check_one_role(folder / pattern, files)
                 return files
     raise InputError(f"the folder is not a Zarr store and has no {listing(_SUFFIXES)} files")
 
@@ -51,16 +45,20 @@ def is_sample(file: Path) -> bool:
     return file.name.lower().endswith(_SUFFIXES)
 
 
+def kind(file: Path) -> str:
+    """What the ending of an Aqualog's file says that it holds."""
+    return aqualog.name(_stem(file.name)).kind
+
+
 def read(
     files: list[Path],
-    picked: bool,
     decimal: str | None = None,
     encoding: str | None = None,
     axes: str | None = None,
     header: int | None = None,
     sheet: str | None = None,
 ) -> LabeledTensor:
-    """Stack the files. If they were `picked`, an ending such as PEM is no part of their names."""
+    """Stack the files. An ending that all have, such as PEM, is no part of their names."""
     for file in files:
         if not is_sample(file):
             raise InputError(
@@ -72,7 +70,7 @@ def read(
     places = [place.replace(os.sep, "/") for place in places]
 
     def parts() -> Iterator[samples.Part]:
-        for file, name, place in zip(files, _names(places, picked), places, strict=True):
+        for file, name, place in zip(files, _names(places), places, strict=True):
             with reading(place):
                 if not file.name.lower().endswith(excel.SUFFIXES):
                     found = text.Sheet.read(file, decimal, encoding)
@@ -82,7 +80,7 @@ def read(
                     raise InputError(
                         f"has the sheets {listing(list(sheets))}; name one with {option('sheet')}"
                     )
-            yield samples.Part(name, place, found)
+            yield samples.Part(name, place, found, kind(file) != "other")
 
     return samples.stack(parts(), axes, header)
 
@@ -103,27 +101,28 @@ def _stem(name: str) -> str:
     return os.path.splitext(re.sub(r"(?i)\.gz$", "", name))[0]
 
 
-def _names(places: list[str], picked: bool) -> list[str]:
+def _names(places: list[str]) -> list[str]:
     """The files' names, with their subfolders or extensions only if those tell them apart."""
     stems = [_stem(place) for place in places]
-    roles = [role for stem in stems if (role := _ROLE.fullmatch(stem))]
-    if picked and len(roles) == len(stems) and len({role[2] for role in roles}) == 1:
-        stems = [role[1] for role in roles]
+    parts = [aqualog.name(stem) for stem in stems]
+    if len({part.ending for part in parts}) == 1:
+        stems = [part.sample for part in parts]
     for names in ([stem.rpartition("/")[2] for stem in stems], stems):
         if len(set(names)) == len(names):
             return names
     return places
 
 
-def _check_one_role(pattern: Path, files: list[Path]) -> None:
+def check_one_kind(folder: Path, files: list[Path]) -> None:
     """Refuse to take a sample's blank or absorbance for another sample."""
     endings = defaultdict(set)
     for file in files:
-        if role := _ROLE.fullmatch(_stem(file.name)):
-            endings[role[1]].add(file.name[len(role[1]) :])
+        if (name := aqualog.name(_stem(file.name))).ending:
+            endings[name.sample].add(file.name[len(name.sample) :])
     mixed = Counter(ending for found in endings.values() if len(found) > 1 for ending in found)
     if mixed:
         likely = max(sorted(mixed), key=lambda end: ("PEM" in end, "Sample" in end or "SEM" in end))
+        pattern = folder / ("*" if files[0].parent == folder else "**/*")
         raise InputError(
             f"each sample has several files, which end in {listing(sorted(mixed))}; pick one kind "
             f"with a pattern, such as '{pattern}{likely}'"

@@ -37,6 +37,8 @@ class Matrix:
     open_rows: bool = False
     open_columns: bool = False
     sample: str = ""  # its name, if the file holds several
+    is_spectrum: bool = False  # it has one column, which is no mode
+    is_eem: bool = False  # its layout has emission down and excitation across
 
 
 def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
@@ -46,19 +48,20 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
         return [Matrix(block.numbers(), block.lines) if axes == "none" else _ranged(block, ranges)]
     block = blocks.find(sheet, header, bare=axes in ("none", "columns"))
     if block.numbered and axes != "none":
-        for layout in (_pairs, _scans, _triples):
+        for layout in (_absorbance, _pairs, _scans, _triples):
             if found := layout(block):
                 return found
-    if block.width == 2 and axes is None and not _has_axis_row(block):
-        raise InputError(
-            f"has two columns from line {block.lines[0]} on, so it is one spectrum and not a "
-            "matrix; leave it out by picking the samples with a pattern, such as 'folder/*EEM.csv'"
-        )
+    if block.width == 2 and block.numbered and axes is None and not _has_axis_row(block):
+        return [_spectrum(block, 1)]
     return [_grid(block, axes)]
 
 
 def has_paired_scans(sheet: Sheet) -> bool:
-    """Whether a row near the top names a scan over every second column."""
+    """Whether a file is a spectrum, or names a scan over every second column near its top."""
+    filled = [tuple(filter(None, row)) for row in sheet.rows]
+    numeric = [len(row) for row in filled if len(row) > 1 and all(map(is_number, row[:2]))]
+    if 2 * numeric.count(2) > len(filled) and set(numeric) == {2}:
+        return True
     return any(len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]) for row in sheet.rows[:9])
 
 
@@ -68,12 +71,29 @@ def _has_axis_row(block: Block) -> bool:
     return any(len(end) == 2 and (all(map(is_number, end)) or worded(end)) for end in ends)
 
 
+def _spectrum(block: Block, column: int) -> Matrix:
+    """The first column and one other."""
+    table = block.numbers()
+    rows = Labels(table[:, 0], block.lines)
+    return Matrix(table[:, [column]], block.lines, rows, is_spectrum=True)
+
+
+def _absorbance(block: Block) -> list[Matrix]:
+    """An Aqualog's absorbance, among the signals of its detectors."""
+    for row, _ in block.above:
+        if "Abs" in row and "Percent T" in row and row.index("Abs") < block.width:
+            return [_spectrum(block, row.index("Abs"))]
+    return []
+
+
 def _grid(block: Block, axes: str | None) -> Matrix:
     """A row for each index of one mode and a column for each of the other."""
     head = None if axes in ("rows", "none") else blocks.header(block)
     block.width = head.width if head else block.width
     matrix = Matrix(np.empty(0), block.lines, columns=head and head.labels)
     matrix.open_columns = head is None
+    if head and head.corner == "Wavelength" and head.labels.values.dtype.kind == "f":
+        matrix.is_eem = bool((np.diff(head.labels.values) < 0).all())  # as an Aqualog scans
     cornered = head is not None and head.corner is not None
     if cornered or not block.numbered:
         matrix.values = block.numbers(1)

@@ -28,18 +28,22 @@ class Part(NamedTuple):
     name: str
     place: str
     sheet: Sheet
+    is_eem: bool = False  # its name says that an Aqualog wrote it
 
 
 def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> LabeledTensor:
     """Stack the parts as sample x row x column, with numeric axes ascending."""
     names, places, matrices = [], [], []
-    for name, place, sheet in parts:
+    for name, place, sheet, is_eem in parts:
         with reading(place):
             for matrix in layouts.read(sheet, axes, header):
                 check_decoded(matrix.sample, "the name of a scan")
+                matrix.is_eem |= is_eem
                 names.append(matrix.sample or name)
                 places.append(place)
                 matrices.append(matrix)
+    if any(matrix.is_spectrum for matrix in matrices):
+        return _spectra(matrices, names, places)
     for side in ("columns", "rows"):
         _settle(side, matrices, places, axes)
     tensor = join(matrices, names, places)
@@ -47,6 +51,27 @@ def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> Labele
     if axes is None and (across is None or across.dtype.kind == "U"):
         _check_no_index(tensor.data, f"{places[0]}: from line {matrices[0].lines[0]} on")
     return tensor
+
+
+def _spectra(matrices: list[Matrix], names: list[str], places: list[str]) -> LabeledTensor:
+    """Stack spectra as sample x wavelength."""
+    if not all(matrix.is_spectrum for matrix in matrices):
+        at = next(n for n, matrix in enumerate(matrices) if matrix.is_spectrum)
+        raise InputError(
+            f"{places[at]}: from line {matrices[at].lines[0]} on, it is one spectrum and not a "
+            "matrix; leave it out by picking the samples with a pattern, such as 'folder/*EEM.csv'"
+        )
+    values = _common_axis("rows", matrices, places)
+    axis = Axis("wavelength", values, "nm") if _is_light(values) else Axis("row", values)
+    data = np.stack([matrix.values[:, 0] for matrix in matrices])
+    return LabeledTensor(data, (Axis("sample", np.array(names)), axis))
+
+
+def _is_light(values: np.ndarray | None) -> bool:
+    """Whether these could be a spectrometer's wavelengths in nanometres."""
+    return (
+        values is not None and values.dtype.kind == "f" and 150 <= values[0] <= values[-1] <= 3300
+    )
 
 
 def _check_no_index(data: np.ndarray, where: str) -> None:
@@ -66,6 +91,8 @@ def join(matrices: list[Matrix], names: list[str], places: list[str]) -> Labeled
 
     titles = ["row", "column"]
     words = [getattr(getattr(matrices[0], side), "words", "") for side in ("rows", "columns")]
+    if not any(words) and matrices[0].is_eem and _is_light(rows) and _is_light(columns):
+        words = ["emission nm", "excitation nm"]
     said = [[name for name, word in _WAVELENGTHS.items() if word.search(text)] for text in words]
     for pair in (["emission", "excitation"], ["excitation", "emission"]):
         if any(said) and all(found in ([], [name]) for found, name in zip(said, pair, strict=True)):
