@@ -9,11 +9,11 @@ import zlib
 
 import numpy as np
 
-from . import instruments, statistical
+from . import gradual, instruments, statistical
 from .margins import IDENTIFIABLE, full, margin
 from .parts import Case, between
 
-FAMILIES = statistical.FAMILIES | instruments.FAMILIES
+FAMILIES = statistical.FAMILIES | instruments.FAMILIES | gradual.FAMILIES
 
 
 def case(family: str, seed: int) -> Case:
