@@ -23,6 +23,15 @@ def tensorly_nonnegative(x, rank, seed, *, tol, max_iter):
     return tuple(decomposition.non_negative_parafac(np.nan_to_num(x), rank, mask=mask, **options))
 
 
+def tensortools(x, rank, seed, *, tol, max_iter):
+    """Non-negative HALS, with or without a mask."""
+    from tensortools import ncp_hals
+
+    mask = None if np.isfinite(x).all() else np.isfinite(x)
+    options = {"tol": tol, "max_iter": max_iter, "random_state": seed, "verbose": False}
+    return np.ones(rank), list(ncp_hals(x, rank, mask=mask, **options).factors)
+
+
 def _toolbox(x):
     import pyttb
 

@@ -37,9 +37,9 @@ class Cost(NamedTuple):
 
 
 def rivals(x, nonnegative):
-    """Only TensorLy has least-squares fits with a mask or a constraint."""
+    """The libraries that have this least-squares fit."""
     if nonnegative:
-        return {"TensorLy": peers.tensorly_nonnegative}
+        return {"TensorLy": peers.tensorly_nonnegative, "tensortools": peers.tensortools}
     return peers.FITTERS if np.isfinite(x).all() else {"TensorLy": peers.tensorly}
 
 

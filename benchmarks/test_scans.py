@@ -12,7 +12,7 @@ from .starts import LIMITS, rivals
 
 RANKS, STARTS = range(1, 7), 10
 SCANS = [  # tensor, non-negative, target, starts that the peers run
-    ("sugar", False, 25, 10),
+    ("sugar", False, 60, 10),
     ("sugar with gaps", False, 40, 2),
     ("sugar", True, 40, 2),
     ("sugar with gaps", True, 40, 2),
@@ -41,11 +41,11 @@ def test_select_rank(race, ours, name, nonnegative, target, peer_starts):
 
 
 @each_scan
-@pytest.mark.parametrize("peer", peers.FITTERS)
+@pytest.mark.parametrize("peer", [*peers.FITTERS, "tensortools"])
 def test_peer_scan(race, peer, name, nonnegative, target, peer_starts):
     x = inputs.tensor(name, 4)
     if (fitter := rivals(x, nonnegative).get(peer)) is None:
-        pytest.skip("its ALS takes no constraint or mask")
+        pytest.skip("it has no such fit")
 
     def run():
         fits = [[fitter(x, rank, seed, **LIMITS) for seed in range(peer_starts)] for rank in RANKS]

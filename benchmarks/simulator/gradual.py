@@ -45,7 +45,9 @@ def organic_matter(rng):
     amounts = amounts * rng.lognormal(0, between(rng, 0.15, 0.5), (samples, len(peaks)))
     major = [f[:, :rank] for f in (amounts, emission, excitation)]
     varying = (amounts - amounts.mean(axis=1, keepdims=True))[:, rank:]
-    tail = full([varying * np.arange(3, count + 3) ** -0.5, emission[:, rank:], excitation[:, rank:]])
+    tail = full(
+        [varying * np.arange(3, count + 3) ** -0.5, emission[:, rank:], excitation[:, rank:]]
+    )
     x = _over_tail(rng, major, tail + relative(white(rng, tail.shape), between(rng, 0.1, 1), tail))
     if rng.random() < 0.5:
         x[:, em < ex.T + 8] = np.nan
