@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import batched, datasets, eem
-    from .cp.calls import corcondia, parafac
-    from .cp.model import CPModel
     from .errors import BackendError, GpucorconError, InputError, TooLargeError
     from .files import load
     from .labels import LabeledTensor
+    from .models.calls import corcondia, parafac
+    from .models.model import CPModel
     from .preparation.scaling import center, scale
     from .ranks.call import select_rank, split_half
     from .ranks.halves import SplitHalf
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _HOMES = {
-    "cp.calls": "corcondia parafac",
-    "cp.model": "CPModel",
+    "models.calls": "corcondia parafac",
+    "models.model": "CPModel",
     "errors": "BackendError GpucorconError InputError TooLargeError",
     "files": "load",
     "labels": "LabeledTensor",

@@ -14,10 +14,10 @@ from . import __version__, options
 from .algebra.loadings import without
 from .backend.arrays import to_host
 from .cp.given import host_factors
-from .cp.model import CPModel
 from .cp.stokes import caution, without_false_peaks
 from .errors import InputError
 from .labels import Step, preparation_of
+from .models.model import CPModel
 from .preparation import repeat, scatter
 from .preparation.scatter import mask_scatter
 from .reporting import output

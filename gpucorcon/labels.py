@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
 import difflib
 import functools
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gpucorcon import options
+from gpucorcon import fields, options
 from gpucorcon.errors import BackendError, InputError
 
 # The indices taken from one mode. An integer also removes the mode.
-Pick = int | range | np.ndarray
+Pick = int | range | fields.Indices
 
 
 class _BadIndexError(InputError, IndexError):
@@ -61,13 +62,118 @@ class Axis:
             )
         return found
 
+    def to_plain(self) -> dict[str, Any]:
+        entry, values = {"name": self.name, "unit": self.unit}, self.values
+        if values is None:
+            return entry | {"type": None, "values": None}
+        if values.dtype.kind in "biufmM":
+            listed = values.astype(np.int64) if values.dtype.kind in "mM" else values
+            return entry | {"type": values.dtype.name, "values": listed}
+        return entry | {"type": "text", "values": self.labels(len(values))}
+
+    @classmethod
+    def from_plain(cls, entry: dict[str, Any]) -> Axis:
+        name, unit = (fields.typed(str, entry[key]) for key in ("name", "unit"))
+        if entry["values"] is None:
+            return cls(name, None, unit)
+        dtype = np.dtype(str if entry["type"] == "text" else fields.typed(str, entry["type"]))
+        if entry["type"] != "text" and dtype.kind not in "biufmM":
+            raise ValueError(f"{name} has labels of type {dtype}")
+        listed = {"U": list[str], "f": list[float], "b": list[bool]}.get(dtype.kind, list[int])
+        return cls(name, np.array(fields.typed(listed, entry["values"]), dtype), unit)
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One thing that was done to a tensor, with all that it takes to do it to another."""
+    """One thing that was done to a tensor, with all that it takes to do it to another.
 
-    name: str
-    settings: dict[str, Any]
+    Each kind is a dataclass with a ``name`` of its own. Its fields are saved as their annotations
+    say, and one that defaults to ``None`` may be absent from a file. In the methods, ``samples``
+    is the mode in which other data is new.
+    """
+
+    name: ClassVar[str]
+    changes_values: ClassVar[bool] = True
+    """If so, a model takes only data that had the step too. If not, it leaves entries out."""
+    centres: ClassVar[bool] = False
+    """Whether it takes a mean off across its ``mode``, which makes those loadings signed."""
+    kinds: ClassVar[dict[str, type[Step]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Step.kinds[cls.name] = cls
+
+    def describe(self) -> str:
+        """The step in a few words."""
+        raise NotImplementedError
+
+    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
+        """New samples after this step, with the step on their record."""
+        raise NotImplementedError
+
+    def pools(self, samples: int) -> bool:
+        """Whether a sample's new values depend on which of its other entries were there."""
+        return False
+
+    def same(self, other: Any, samples: int) -> bool:
+        """Whether another step of this kind is what :meth:`repeat` would have recorded."""
+        return bool(fields.plain(self) == fields.plain(other))
+
+    def check(self) -> None:
+        """Raise ValueError if a step from a file makes no sense."""
+        if getattr(self, "mode", 0) < 0:
+            raise ValueError("a step names a mode below 0")
+
+    def to_plain(self) -> dict[str, Any]:
+        return {"step": self.name} | {k: v for k, v in vars(self).items() if v is not None}
+
+    @staticmethod
+    def from_plain(entry: dict[str, Any]) -> Step:
+        if (kind := Step.kinds.get(fields.typed(str, entry["step"]))) is None:
+            raise ValueError(f"{entry['step']!r:.40} is no step of preparation")
+        optional = [field.name for field in dataclasses.fields(kind) if field.default is None]
+        step: Step = fields.record(kind, entry, optional)
+        step.check()
+        return step
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Step):
+    """Some indices of one mode, which had this ``length`` in a tensor of this many ``modes``."""
+
+    name = "select"
+    changes_values = False
+
+    mode: int
+    modes: int
+    length: int
+    index: Pick
+
+    def describe(self) -> str:
+        kept = 1 if isinstance(self.index, int) else len(self.index)
+        verb = "reordered" if kept == self.length > 1 else f"kept {kept} of {self.length} in"
+        return f"{verb} mode {self.mode}"
+
+    def fits(self, x: LabeledTensor) -> bool:
+        return x.ndim == self.modes and x.shape[self.mode] == self.length
+
+    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
+        if self.mode == samples or not self.fits(x):
+            return x  # cut already, or on another grid; the check of the axes decides
+        index: Any = self.index
+        if isinstance(index, np.ndarray):
+            return x.take(index, self.mode)
+        if isinstance(index, range):
+            index = slice(index.start, None if index.stop < 0 else index.stop, index.step)
+        return x[(slice(None),) * self.mode + (index,)]
+
+    def check(self) -> None:
+        super().check()
+        if self.mode >= self.modes:
+            raise ValueError("a step names a mode that the data did not have")
+        kept = [self.index] if isinstance(self.index, int) else self.index
+        ends = [*kept[:1], *kept[-1:]] if isinstance(kept, range) else kept
+        if not len(ends) or not 0 <= min(ends) <= max(ends) < self.length:
+            raise ValueError("a step keeps indices that the data did not have")
 
 
 def shape_text(shape: Sequence[int], times: str = "x") -> str:
@@ -234,10 +340,10 @@ class LabeledTensor:
             if axis.values is not None
         }
         # A scatter mask follows the wavelengths, so it holds whatever is done to the array next.
-        masks = masks_of(self.preparation)
+        masks = [step for step in self.preparation if step.name == "mask_scatter"]
         data = self.data if hasattr(self.data, "dask") else np.array(self)
         # It is a scalar coordinate because xarray before 2025.11 drops attributes in arithmetic.
-        record = {"mask_scatter": json.dumps(masks)} if masks else {}
+        record = {"mask_scatter": json.dumps(fields.plain(masks))} if masks else {}
         return xarray.DataArray(data, coords | record, dims)
 
     def _after(self, picks: Sequence[Pick]) -> tuple[Step, ...]:
@@ -246,15 +352,9 @@ class LabeledTensor:
         for mode in reversed(range(self.ndim)):
             pick, length = picks[mode], self.shape[mode]
             if not isinstance(pick, range) or pick != range(length):
-                settings = {"mode": mode, "modes": modes, "length": length, "index": pick}
-                steps.append(Step("select", settings))
+                steps.append(Select(mode, modes, length, pick))
                 modes -= isinstance(pick, int)
         return tuple(steps)
-
-
-def masks_of(steps: Sequence[Step]) -> list[dict[str, Any]]:
-    """The bands of each scatter mask among these steps."""
-    return [step.settings["bands"] for step in steps if step.name == "mask_scatter"]
 
 
 def preparation_of(x: Any) -> tuple[Step, ...]:
@@ -263,7 +363,7 @@ def preparation_of(x: Any) -> tuple[Step, ...]:
         return x.preparation
     marked = hasattr(x, "dims") and "mask_scatter" in getattr(x, "coords", ())
     masks = x.coords["mask_scatter"].item() if marked else "[]"
-    return tuple(Step("mask_scatter", {"bands": bands}) for bands in json.loads(masks))
+    return tuple(map(Step.from_plain, json.loads(masks)))
 
 
 class LazyArray:

@@ -11,7 +11,7 @@ import gpucorcon
 ROOT = Path(gpucorcon.__file__).parent
 LAYERS = [
     "errors",
-    "labels options unpacking",
+    "fields labels options unpacking",
     "backend",
     "algebra",
     "files datasets reporting",
@@ -19,6 +19,7 @@ LAYERS = [
     "unfolding preparation",
     "tucker_models",
     "cp",
+    "models",
     "studies",
     "ranks",
     "batched eem",

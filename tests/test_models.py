@@ -15,11 +15,11 @@ from scipy.optimize import nnls
 
 import gpucorcon
 from gpucorcon import CPModel, InputError, LabeledTensor, eem
-from gpucorcon.cp.influence import squares_limit
-from gpucorcon.cp.model import PLOTS
-from gpucorcon.cp.prediction import predict
 from gpucorcon.datasets import fluorescence
 from gpucorcon.labels import Axis, default_axes
+from gpucorcon.models.diagnosis import PLOTS
+from gpucorcon.models.influence import squares_limit
+from gpucorcon.models.prediction import predict
 from gpucorcon.reporting.names import shortened
 
 
@@ -163,7 +163,7 @@ def test_a_cut_foreign_or_damaged_file_is_named(tmp_path):
         *((text[:size], "cut short") for size in (0, 10, len(text) - 3)),
         (b"\x80\x04pickle", "not a saved model"),
         ((Path(__file__).parent / "released" / "study.json").read_bytes(), "not a saved model"),
-        (json.dumps(good | {"version": 2}).encode(), "version 2.*upgrade"),
+        (json.dumps(good | {"version": 3}).encode(), "version 3.*upgrade"),
         *((json.dumps(good | change).encode(), "damaged") for change in changes),
     ):
         file.write_bytes(content)

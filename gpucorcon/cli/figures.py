@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..cp import model
+from ..models import diagnosis
 from ..ranks import table
 from ..reporting import output
 
@@ -15,7 +15,7 @@ def paths(folder: str | None, kinds: Iterable[str]) -> list[Path]:
     """The files of these figures, and those of other kinds that an earlier run left there."""
     if folder is None:
         return []
-    known = (Path(folder, f"{kind}.png") for kind in (*model.PLOTS, *table.PLOTS))
+    known = (Path(folder, f"{kind}.png") for kind in (*diagnosis.PLOTS, *table.PLOTS))
     wanted = [Path(folder, f"{kind}.png") for kind in kinds]
     return list(dict.fromkeys([*wanted, *filter(output.is_our_picture, known)]))
 

@@ -14,11 +14,10 @@ import gpucorcon
 
 from .. import eem, options
 from ..backend.arrays import to_host
-from ..cp import file, summary, tables
-from ..cp.diagnosis import Diagnosis
-from ..cp.model import PLOTS
 from ..errors import InputError
 from ..labels import LabeledTensor, shape_text
+from ..models import file, summary, tables
+from ..models.diagnosis import PLOTS, Diagnosis
 from ..preparation import scatter
 from ..preparation.repeat import describe
 from . import common, figures, preparation
@@ -49,11 +48,11 @@ def run(args: Namespace) -> None:
         if args.loadings is not None:
             files |= tables.loadings(model, args.loadings)
         if args.report is not None:
-            from ..cp import report
+            from ..models import report
 
             files[Path(args.report)] = report.page(found, args.sample, settings)
         if args.figures is not None:
-            from ..cp.plot import draw, kinds
+            from ..models.plot import draw, kinds
 
             files |= figures.files(
                 args.figures, kinds(found), lambda k: draw(found, k, args.sample)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import eem, options
-from ..cp import prediction, tables
-from ..cp.model import CPModel
 from ..labels import shape_text
+from ..models import prediction, tables
+from ..models.model import CPModel
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable, table
 from . import common, preparation

@@ -9,7 +9,7 @@ from typing import Any
 
 import gpucorcon
 
-from ..cp import tables
+from ..models import tables
 from ..ranks import table as evidence
 from ..ranks.result import RankSelection
 from . import common, figures, preparation

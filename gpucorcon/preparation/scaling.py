@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..algebra.loadings import without
 from ..backend.arrays import Array, move, namespace, to_host
 from ..backend.devices import on_input_device
 from ..errors import InputError
-from ..labels import LabeledTensor, Step
+from ..labels import LabeledTensor, Step, shape_text
 from .loaded import labeled, values
 
 
@@ -44,7 +45,7 @@ def center(x: Any, mode: options.Mode = 0) -> LabeledTensor:
     means = _mean(entries, (mode,))
     # Without this a constant keeps its rounding error, which `scale` would blow up to size 1.
     means += _mean(entries - namespace(entries).expand_dims(means, mode), (mode,))
-    return subtract(replace(tensor, data=entries), mode, to_host(means))
+    return Center(mode, to_host(means)).apply(replace(tensor, data=entries))
 
 
 @on_input_device
@@ -77,23 +78,77 @@ def scale(x: Any, mode: options.Mode) -> LabeledTensor:
     with np.errstate(over="ignore"):
         squares = entries * entries
     sizes = np.sqrt(to_host(_mean(squares, tuple(without(range(tensor.ndim), mode)))))
-    return divide(replace(tensor, data=entries), mode, np.where(sizes > 0, sizes, 1.0))
+    return Scale(mode, np.where(sizes > 0, sizes, 1.0)).apply(replace(tensor, data=entries))
 
 
-def subtract(x: LabeledTensor, mode: int, means: np.ndarray) -> LabeledTensor:
-    """Centre with these means, which have the shape of one slice of ``mode``."""
-    entries = values(x, "center")
-    data = entries - move(np.expand_dims(means, mode), namespace(entries))
-    step = Step("center", {"mode": mode, "means": means})
-    return replace(x, data=data, preparation=(*x.preparation, step))
+@dataclass(frozen=True, eq=False)
+class Center(Step):
+    """The ``means`` have the shape of one slice of the mode."""
+
+    name = "center"
+    centres = True
+
+    mode: int
+    means: np.ndarray
+
+    def describe(self) -> str:
+        return f"centred across mode {self.mode}"
+
+    def apply(self, x: LabeledTensor) -> LabeledTensor:
+        _require(without(x.shape, self.mode), self.means, "centred")
+        entries = values(x, "center")
+        data = entries - move(np.expand_dims(self.means, self.mode), namespace(entries))
+        return replace(x, data=data, preparation=(*x.preparation, self))
+
+    def pools(self, samples: int) -> bool:
+        return self.mode != samples
+
+    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
+        return center(x, self.mode) if self.pools(samples) else self.apply(x)
+
+    def same(self, other: Center, samples: int) -> bool:
+        return self.mode == other.mode and (self.pools(samples) or _close(self.means, other.means))
 
 
-def divide(x: LabeledTensor, mode: int, sizes: np.ndarray) -> LabeledTensor:
-    """Scale with these sizes, one for each slice of ``mode``."""
-    entries = values(x, "scale")
-    data = entries / move(np.expand_dims(sizes, without(range(x.ndim), mode)), namespace(entries))
-    step = Step("scale", {"mode": mode, "sizes": sizes})
-    return replace(x, data=data, preparation=(*x.preparation, step))
+@dataclass(frozen=True, eq=False)
+class Scale(Step):
+    """There is one of the ``sizes`` for each slice of the mode."""
+
+    name = "scale"
+
+    mode: int
+    sizes: np.ndarray
+
+    def describe(self) -> str:
+        return f"scaled within mode {self.mode}"
+
+    def apply(self, x: LabeledTensor) -> LabeledTensor:
+        _require(x.shape[self.mode : self.mode + 1], self.sizes, "scaled")
+        entries = values(x, "scale")
+        sizes = np.expand_dims(self.sizes, without(range(x.ndim), self.mode))
+        data = entries / move(sizes, namespace(entries))
+        return replace(x, data=data, preparation=(*x.preparation, self))
+
+    def pools(self, samples: int) -> bool:
+        return self.mode == samples
+
+    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
+        return scale(x, self.mode) if self.pools(samples) else self.apply(x)
+
+    def same(self, other: Scale, samples: int) -> bool:
+        return self.mode == other.mode and (self.pools(samples) or _close(self.sizes, other.sizes))
+
+
+def _close(a: np.ndarray, b: np.ndarray) -> bool:
+    return a.shape == b.shape and np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True)
+
+
+def _require(shape: Sequence[int], stored: np.ndarray, done: str) -> None:
+    if tuple(shape) != stored.shape:
+        raise InputError(
+            f"the model's data was {done} with {shape_text(stored.shape)} values, and the new data"
+            f" has {shape_text(shape)} there: measure it on the same axes"
+        )
 
 
 def _mean(entries: Array, modes: tuple[int, ...]) -> Array:

@@ -6,8 +6,8 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -74,15 +74,14 @@ def mask_scatter(
     array([nan, nan, nan,  1.])
     """
     tensor = labeled(x)
-    bands: dict[str, Any] = {
+    if isinstance(below, str):
+        options.one_of(below, "below", ["zero"])
+    bands: Bands = {
         "rayleigh": _widths(rayleigh, "rayleigh"),
         "raman": _widths(raman, "raman"),
-        "below": options.one_of(below, "below", ["zero"])
-        if isinstance(below, str)
-        else bool(below),
+        "below": below if isinstance(below, str) else bool(below),
         "beyond": bool(beyond),
     }
-    settings: dict[str, Any] = {"bands": bands}
     if emission is not None or excitation is not None:
         tensor, modes = _with_wavelengths(tensor, emission, excitation, modes)
     entries = values(tensor, "mask_scatter")
@@ -92,7 +91,7 @@ def mask_scatter(
         others = tuple(n for n in range(tensor.ndim) if n not in (first, second))
         return to_host(xp.where(xp.isfinite(entries), xp.abs(entries), 0.0).sum(axis=others))
 
-    settings["modes"] = modes = spectral_modes(tensor.axes, brightness, modes)
+    modes = spectral_modes(tensor.axes, brightness, modes)
     axes = list(tensor.axes)
     for mode, name, words in zip(modes, ("emission", "excitation"), _WORDS, strict=True):
         axis = axes[mode]
@@ -106,10 +105,49 @@ def mask_scatter(
         for mode in modes:  # a sample or a scan that was never measured stays missing
             dark = dark & ~xp.isnan(entries).all(axis=mode, keepdims=True)
         data[dark] = 0.0
-    if emission is not None:
-        settings["emission"], settings["excitation"] = (wavelengths(axes[n]) for n in modes)
-    steps = (*tensor.preparation, Step("mask_scatter", settings))
+    given = [] if emission is None else [wavelengths(axes[n]) for n in modes]
+    steps = (*tensor.preparation, Mask(bands, modes, *given))
     return LabeledTensor(data, tuple(axes), tensor.source, steps)
+
+
+class Bands(TypedDict):
+    rayleigh: tuple[float, float]
+    raman: tuple[float, float]
+    below: bool | Literal["zero"]
+    beyond: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Mask(Step):
+    """The wavelengths are kept only for data that had no labels."""
+
+    name = "mask_scatter"
+    changes_values = False
+
+    bands: Bands
+    modes: tuple[int, int] | None = None
+    emission: np.ndarray | None = None
+    excitation: np.ndarray | None = None
+
+    def describe(self) -> str:
+        rayleigh, raman = (
+            "/".join(dict.fromkeys(f"{width:g}" for width in widths))
+            for widths in (self.bands["rayleigh"], self.bands["raman"])
+        )
+        more = ", zeros below" * (self.bands["below"] == "zero")
+        more += ", all beyond" * self.bands["beyond"]
+        return f"masked scatter (Rayleigh {rayleigh} nm, Raman {raman} nm{more})"
+
+    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
+        modes = named_modes(x.axes) or self.modes
+        bare = modes is not None and all(n < x.ndim and x.axes[n].values is None for n in modes)
+        emission, excitation = (self.emission, self.excitation) if bare else (None, None)
+        return mask_scatter(x, modes=modes, emission=emission, excitation=excitation, **self.bands)
+
+
+def masks(steps: Sequence[Step]) -> list[Bands]:
+    """The bands of each scatter mask among these steps."""
+    return [step.bands for step in steps if isinstance(step, Mask)]
 
 
 def raman_line(excitation: np.ndarray) -> np.ndarray:
@@ -121,25 +159,25 @@ def _grids(axes: Sequence[Axis], modes: tuple[int, int]) -> list[np.ndarray]:
     return [np.expand_dims(wavelengths(axes[n]), without(range(len(axes)), n)) for n in modes]
 
 
-def _scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: dict[str, Any]) -> np.ndarray:
+def _scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: Bands) -> np.ndarray:
     """The cells to hide, shaped to broadcast against a tensor on these axes."""
     emission, excitation = _grids(axes, modes)
     hidden = (emission < excitation) & (bands["below"] is True)
     hidden |= (emission > 2 * excitation) & bands["beyond"]
-    for line, name in ((excitation, "rayleigh"), (raman_line(excitation), "raman")):
-        for order, width in enumerate(bands[name], start=1):
+    for line, widths in ((excitation, bands["rayleigh"]), (raman_line(excitation), bands["raman"])):
+        for order, width in enumerate(widths, start=1):
             hidden |= (np.abs(emission - order * line) <= width) & (width > 0)
     return hidden
 
 
-def _widths(value: Any, name: str) -> list[float]:
+def _widths(value: Any, name: str) -> tuple[float, float]:
     pair = options.several(value, name)
     real = all(isinstance(w, numbers.Real) and not isinstance(w, bool) for w in pair)
     if len(pair) > 2 or not real or not all(0 <= width < math.inf for width in pair):
         raise InputError(
             f"{name} must be a width in nm, 0 or more, or one for each of two orders, not {value!r}"
         )
-    return [float(pair[0]), float(pair[-1])]
+    return float(pair[0]), float(pair[-1])
 
 
 def _with_wavelengths(

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..algebra.loadings import reconstruct, without
-from ..cp import influence
 from ..cp.given import host_factors
-from ..cp.model import CPModel
 from ..cp.problem import Problem
 from ..cp.search import Search
+from ..models import influence
+from ..models.model import CPModel
 from ..reporting.text import printable, share
 from . import reasons
 from .scan import Measures, Scan

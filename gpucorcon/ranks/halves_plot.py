@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ..algebra.loadings import without
-from ..cp.plot.loadings import curve
+from ..models.plot.loadings import curve
 from ..reporting import names
 from ..reporting.figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, plain
 

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from ..cp import influence
-from ..cp.plot import core
-from ..cp.plot.outliers import samples
 from ..errors import InputError
+from ..models import influence
+from ..models.plot import core
+from ..models.plot.outliers import samples
 from ..reporting import figures
 from ..reporting.figures import (
     BLUE,

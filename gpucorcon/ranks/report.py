@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..cp.report import CAPTIONS
 from ..labels import shape_text
+from ..models.report import CAPTIONS
 from ..reporting import pages
 from . import plot as selection_plot
 from . import reasons

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backend.devices import on_input_device
-from ..cp.model import CPModel
 from ..errors import InputError
 from ..labels import Axis
+from ..models.model import CPModel
 from ..reporting import output
 from ..reporting.output import PathLike
 from . import table

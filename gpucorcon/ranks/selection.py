@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 
 from .. import options
-from ..cp import influence
-from ..cp.model import CPModel
 from ..data.tensors import Tensor
 from ..errors import InputError
+from ..models import influence
+from ..models.model import CPModel
 from ..options import Progress
 from . import cautions, halves, reasons, reduction, rule
 from .halves import SplitHalf

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import InputError
+from ..fields import plain
 from .output import PathLike
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Format:
     def text(self, fields: dict[str, Any]) -> str:
         """Strict JSON, in which every float reads back exactly."""
         document = {"format": f"gpucorcon-{self.noun}", "version": self.version, **fields}
-        return json.dumps(_encode(document), allow_nan=False) + "\n"
+        return json.dumps(plain(document), allow_nan=False) + "\n"
 
     def read(self, path: PathLike, parse: Callable[[dict[str, Any]], T]) -> T:
         """``parse`` of the file's document, with any fault told in terms of the file."""
@@ -60,16 +60,6 @@ class Format:
             raise InputError(f"{file} is damaged: {error} is missing") from error
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"{file} is damaged: {error}") from error
-
-
-def _encode(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _encode(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_encode(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def real(value: Any) -> float:

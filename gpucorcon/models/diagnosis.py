@@ -5,23 +5,25 @@ from __future__ import annotations
 import functools
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from ..cp import consistency
+from ..cp.given import model_loadings
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..labels import LabeledTensor
-from . import consistency, influence, matching
-from .given import model_loadings
+from . import influence, matching
+from .record import ModelRecord
 
-if TYPE_CHECKING:
-    from .model import CPModel
+PlotKind = Literal["loadings", "components", "samples", "influence", "residuals", "core"]
+PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    model: CPModel
+    model: ModelRecord
     x: Any
     memory: int | str | None = None
     denominator: str = "rank"

@@ -11,16 +11,16 @@ from .. import options
 from ..backend.arrays import Array, namespace
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
+from ..cp import consistency
+from ..cp.consistency import Denominator
+from ..cp.given import model_loadings, model_parts, require_finite
+from ..cp.plan import Plan
+from ..cp.problem import Problem
+from ..cp.search import Search
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Modes, Rng
-from . import consistency
-from .consistency import Denominator
-from .given import model_loadings, model_parts, require_finite
 from .model import CPModel
-from .plan import Plan
-from .problem import Problem
-from .search import Search
 
 
 @on_input_device

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..algebra.loadings import without
+from ..cp.given import host_factors
 from ..data.tensors import Tensor
 from ..labels import Axis
-from .given import host_factors
-
-if TYPE_CHECKING:
-    from .model import CPModel
+from .record import ModelRecord
 
 _TIMES_MEAN = 3  # the usual rule of thumb for a high leverage
 _FALSE_ALARMS = 0.05  # the chance that noise alone puts any slice of a mode over the limit
@@ -50,7 +47,9 @@ class Influence:
         }
 
 
-def measure(model: CPModel, tensor: Tensor, loadings: list[np.ndarray]) -> tuple[Influence, ...]:
+def measure(
+    model: ModelRecord, tensor: Tensor, loadings: list[np.ndarray]
+) -> tuple[Influence, ...]:
     source = tensor.source
     ones = [np.ones((1, 1, length)) for length in source.shape]
     sums = source.squared_residuals(loadings, ones)

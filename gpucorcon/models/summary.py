@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from ..cp.given import host_factors
+from ..cp.stokes import caution, without_false_peaks
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable
 from .diagnosis import Diagnosis
-from .given import host_factors
 from .influence import Influence
-from .stokes import caution, without_false_peaks
-
-if TYPE_CHECKING:
-    from .model import CPModel
+from .record import ModelRecord
 
 _MOST_OUTLIERS = 12
 
 
-def title(model: CPModel) -> str:
+def title(model: ModelRecord) -> str:
     return f"{model.rank} component{'s' * (model.rank > 1)}"
 
 
@@ -35,7 +32,7 @@ def facts(found: Diagnosis) -> dict[str, str]:
     }
 
 
-def cautions(model: CPModel) -> list[str]:
+def cautions(model: ModelRecord) -> list[str]:
     found: list[str] = []
     if model.degenerate:
         found.append("Components cancel or lie in the gaps: try non-negativity or a lower rank.")

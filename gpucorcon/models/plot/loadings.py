@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ...cp.given import host_factors
 from ...labels import Axis
 from ...reporting import names
 from ...reporting.figures import BLUE, COLOURS, GREY, MANY_POINTS, canvas, plain
-from ..given import host_factors
-
-if TYPE_CHECKING:
-    from ..model import CPModel
+from ..record import ModelRecord
 
 
-def draw(model: CPModel, sample_mode: int) -> Figure:
+def draw(model: ModelRecord, sample_mode: int) -> Figure:
     figure = (_overlaid if model.rank <= len(COLOURS) else _in_rows)(model, sample_mode)
     figure.suptitle(f"Loadings at rank {model.rank}, each of unit length", fontsize=10)
     return figure
 
 
-def _overlaid(model: CPModel, sample_mode: int) -> Figure:
+def _overlaid(model: ModelRecord, sample_mode: int) -> Figure:
     room = max(6.3, *map(names.inches, model.axes, model.shape))
     figure = canvas(room + 1.7, 2.1 * len(model.shape) + 0.4 + 0.4 * (room > 6.3))
     panels = zip(figure.subplots(len(model.shape)), model.axes, host_factors(model), strict=True)
@@ -41,7 +39,7 @@ def _overlaid(model: CPModel, sample_mode: int) -> Figure:
     return figure
 
 
-def _in_rows(model: CPModel, sample_mode: int) -> Figure:
+def _in_rows(model: ModelRecord, sample_mode: int) -> Figure:
     rooms = [max(2.4, width) for width in map(names.inches, model.axes, model.shape)]
     figure = canvas(sum(rooms) + 0.5 * len(rooms) + 0.3, 0.48 * model.rank + 1.3)
     figure.set_layout_engine("constrained", hspace=0, h_pad=0.02)

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..labels import Axis, LabeledTensor, default_axes, masks_of, shape_text
+from ..labels import Axis, LabeledTensor, Select, default_axes, shape_text
 from ..preparation import repeat, scatter
 from ..preparation.loaded import labeled, on_host
-
-if TYPE_CHECKING:
-    from .model import CPModel
+from .record import ModelRecord
 
 _SAME = 1e-3  # of the spacing: wavelengths saved as float32 or with fewer digits still match
 
 
-def mode_order(model: CPModel, axes: Sequence[Axis]) -> list[int]:
+def mode_order(model: ModelRecord, axes: Sequence[Axis]) -> list[int]:
     """The model's mode for each of the data's: by name where names tell, and else in order."""
     names = [axis.name for axis in model.axes]
     unnamed = {axis.name for axis in default_axes(len(names))}
@@ -36,7 +34,7 @@ def mode_order(model: CPModel, axes: Sequence[Axis]) -> list[int]:
     return [known[n] if n in known else next(rest) for n in range(len(axes))]
 
 
-def on_axes(model: CPModel, x: Any, free: int | None) -> tuple[LabeledTensor, list[int]]:
+def on_axes(model: ModelRecord, x: Any, free: int | None) -> tuple[LabeledTensor, list[int]]:
     """The data, masked as the model's was, and its :func:`mode_order`.
 
     Every mode but ``free`` must match the model's, and so must any centring and scaling.
@@ -62,9 +60,11 @@ def on_axes(model: CPModel, x: Any, free: int | None) -> tuple[LabeledTensor, li
     return _masked(model, tensor, order, free), order
 
 
-def _masked(model: CPModel, x: LabeledTensor, order: list[int], free: int | None) -> LabeledTensor:
+def _masked(
+    model: ModelRecord, x: LabeledTensor, order: list[int], free: int | None
+) -> LabeledTensor:
     modes = scatter.named_modes(model.axes)
-    lacking = [b for b in masks_of(model.preparation) if b not in masks_of(x.preparation)]
+    lacking = [b for b in scatter.masks(model.preparation) if b not in scatter.masks(x.preparation)]
     if lacking and modes and free not in modes:
         axes = (model.axes[n] if n in modes else a for n, a in zip(order, x.axes, strict=True))
         x, places = replace(x, axes=tuple(axes)), (order.index(modes[0]), order.index(modes[1]))
@@ -73,13 +73,13 @@ def _masked(model: CPModel, x: LabeledTensor, order: list[int], free: int | None
     return x
 
 
-def fitted_data(model: CPModel, x: Any) -> LabeledTensor:
+def fitted_data(model: ModelRecord, x: Any) -> LabeledTensor:
     """The data that the model was fitted to, under the model's labels."""
     tensor, order = on_axes(model, x, None)
     return replace(_arranged(tensor, order), axes=model.axes)
 
 
-def prepare(model: CPModel, x: Any, free: int) -> LabeledTensor:
+def prepare(model: ModelRecord, x: Any, free: int) -> LabeledTensor:
     """New samples as loaded, taken through the model's steps and onto its axes."""
     tensor = labeled(x)
     if repeat.rescales(tensor.preparation):
@@ -89,16 +89,16 @@ def prepare(model: CPModel, x: Any, free: int) -> LabeledTensor:
         tensor = _one_slice(tensor, model.axes[free].name, free)
     if tensor.ndim == len(model.shape):
         tensor = _arranged(tensor, mode_order(model, tensor.axes))
-    cuts = [step.settings for step in steps if step.name == "select"]
-    if not any(isinstance(cut["index"], int) for cut in cuts):  # which would renumber the modes
-        tensor = _by_label(model, tensor, {free, *(cut["mode"] for cut in cuts)})
+    cuts = [step for step in steps if isinstance(step, Select)]
+    if not any(isinstance(cut.index, int) for cut in cuts):  # which would renumber the modes
+        tensor = _by_label(model, tensor, {free, *(cut.mode for cut in cuts)})
     tensor = repeat.repeat(steps, tensor, free)
     if not repeat.rescales(steps):
         tensor = _by_label(model, tensor, {free})
     return on_axes(model, tensor, free)[0]
 
 
-def _by_label(model: CPModel, x: LabeledTensor, left_alone: set[int]) -> LabeledTensor:
+def _by_label(model: ModelRecord, x: LabeledTensor, left_alone: set[int]) -> LabeledTensor:
     """Pick the model's labels, in its order, from each mode of the data that has them all."""
     if x.ndim == len(model.shape):
         for n, mode in enumerate(mode_order(model, x.axes)):

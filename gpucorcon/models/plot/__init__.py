@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from ... import options
 from ...errors import InputError
 from ...reporting.figures import STYLE
-from ..diagnosis import Diagnosis
-from ..model import PLOTS
+from ..diagnosis import PLOTS, Diagnosis
 from . import core, loadings, maps, outliers
 
 _ALONE = ("loadings", "components")  # these need no data

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,21 +11,19 @@ from matplotlib.figure import Figure
 
 from ...algebra.loadings import without
 from ...backend.arrays import to_host
+from ...cp.given import host_factors
 from ...labels import Axis, LabeledTensor
 from ...preparation.loaded import on_host
 from ...preparation.scatter import named_modes
 from ...reporting import names
 from ...reporting.figures import BLUE, canvas, plain
-from ..given import host_factors
-
-if TYPE_CHECKING:
-    from ..model import CPModel
+from ..record import ModelRecord
 
 _MOST_SIDE = 1000  # rows or columns that a map shows; a larger one is thinned
 _GAP = "#bdbdbd"
 
 
-def _plane(model: CPModel, sample_mode: int) -> tuple[int, int]:
+def _plane(model: ModelRecord, sample_mode: int) -> tuple[int, int]:
     """The modes that go up and across: emission and excitation, or else the two longest."""
     named = named_modes(model.axes)
     if named and sample_mode not in named:
@@ -54,7 +52,7 @@ def _colours(values: np.ndarray, signed: bool = False) -> dict[str, Any]:
     return {"cmap": "viridis", "vmin": 0, "vmax": top}
 
 
-def _frame(axes: Axes, model: CPModel, plane: tuple[int, int], room: float) -> None:
+def _frame(axes: Axes, model: ModelRecord, plane: tuple[int, int], room: float) -> None:
     for side, mode in zip("yx", plane, strict=True):
         names.ticks(axes, model.axes[mode], model.shape[mode], room, side)
     axes.grid(False)
@@ -62,7 +60,7 @@ def _frame(axes: Axes, model: CPModel, plane: tuple[int, int], room: float) -> N
     axes.set_facecolor(_GAP)
 
 
-def components(model: CPModel, sample_mode: int) -> Figure:
+def components(model: ModelRecord, sample_mode: int) -> Figure:
     plane = up, across = _plane(model, sample_mode)
     columns = model.rank if model.rank <= 3 else min(5, math.ceil(math.sqrt(model.rank)))
     rows = math.ceil(model.rank / columns)
@@ -112,7 +110,7 @@ def components(model: CPModel, sample_mode: int) -> Figure:
     return figure
 
 
-def residuals(model: CPModel, x: LabeledTensor, sample_mode: int, index: int) -> Figure:
+def residuals(model: ModelRecord, x: LabeledTensor, sample_mode: int, index: int) -> Figure:
     """In any further mode, the slice is the one where the model of this sample is largest."""
     plane = up, across = _plane(model, sample_mode)
     factors, amounts = host_factors(model), to_host(model.weights)

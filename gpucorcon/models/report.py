@@ -24,7 +24,7 @@ CAPTIONS = {
 def page(found: Diagnosis, sample: Any = None, settings: Mapping[str, Any] | None = None) -> str:
     model = found.model
     return pages.page(
-        "gpucorcon.cp",
+        "gpucorcon.models",
         "model.html",
         lambda kind: plot.draw(found, kind, sample),
         {kind: CAPTIONS[kind] for kind in plot.kinds(found)},

@@ -2,61 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any
 
 from .. import options
 from ..algebra.loadings import reconstruct
 from ..backend.arrays import Array, move, namespace
 from ..backend.devices import on_input_device
+from ..cp import components
+from ..cp.problem import Problem
+from ..cp.search import Fit
 from ..data.tensors import Tensor
 from ..errors import InputError
-from ..labels import Axis, LabeledTensor, Step
+from ..labels import LabeledTensor
 from ..preparation import scatter
 from ..reporting import output
-from ..unpacking import UnpacksAsPair
-from . import components, file, matching, prediction, tables
-from .diagnosis import Diagnosis
+from . import file, matching, prediction, tables
+from .diagnosis import Diagnosis, PlotKind
 from .influence import Influence
-from .problem import Problem
-from .search import Fit
+from .record import ModelRecord
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PlotKind = Literal["loadings", "components", "samples", "influence", "residuals", "core"]
-PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
-
 
 @dataclass(frozen=True, eq=False)
-class CPModel(UnpacksAsPair):
+class CPModel(ModelRecord):
     """A PARAFAC model. Unpacks as ``(weights, factors)``.
 
     Components come largest first. Each factor has unit-length columns, whose sums are
     non-negative in every mode but the first unconstrained one.
     """
-
-    weights: Array = field(repr=False)
-    factors: list[Array] = field(repr=False)
-    explained: float
-    """Percent of the observed entries' sum of squares."""
-    converged: bool
-    degenerate: bool
-    """Two components largely cancel, or one lies in the gaps; an optimum may not exist."""
-    overfactored: bool
-    """Degenerate, or a component could be dropped without changing the fit."""
-    iterations: int
-    axes: tuple[Axis, ...] = field(repr=False)
-    nonnegative: tuple[int, ...] = ()
-    """The modes that were kept non-negative."""
-    stopped: str = field(default="", repr=False)
-    """Why the search ended, in words."""
-    preparation: tuple[Step, ...] = field(default=(), repr=False)
-    """The slicing, masking, centring and scaling that the data had."""
-    sample_mode: int = field(default=0, repr=False)
-    """The mode that predictions and plots take for the samples, unless told otherwise."""
 
     @classmethod
     def of(cls, fit: Fit, problem: Problem, tensor: Tensor) -> CPModel:
@@ -79,24 +56,6 @@ class CPModel(UnpacksAsPair):
             preparation=tensor.preparation,
             sample_mode=scatter.sample_mode(tensor.axes),
         )
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.weights, self.factors))
-
-    @property
-    def rank(self) -> int:
-        """The number of components."""
-        return len(self.weights)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """That of the tensor that was fitted."""
-        return tuple(len(factor) for factor in self.factors)
-
-    @property
-    def scores(self) -> Array:
-        """The sample mode's loadings times the weights, on the scale that ``predict`` gives."""
-        return self.factors[self.sample_mode] * self.weights
 
     @on_input_device
     def reconstruct(self) -> Array:

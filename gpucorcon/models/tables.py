@@ -5,18 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..backend.arrays import to_host
+from ..cp.given import host_factors
 from ..labels import Axis
 from ..reporting import output
 from ..reporting.text import csv, inert
-from .given import host_factors
-
-if TYPE_CHECKING:
-    from .model import CPModel
+from .record import ModelRecord
 
 _NAME = re.compile(r"weights\.csv|mode_\d+\.csv")
 _HEADING = re.compile(rb'(component,weight|(".*"|[^\r\n]*)(,component \d+)+)\r\n', re.DOTALL)
@@ -39,7 +36,7 @@ def reserved(folder: output.PathLike | None, modes: int) -> list[Path]:
     return [] if folder is None else list(dict.fromkeys(paths(folder, modes) + earlier(folder)))
 
 
-def loadings(model: CPModel | None, folder: output.PathLike) -> output.Files:
+def loadings(model: ModelRecord | None, folder: output.PathLike) -> output.Files:
     """The files of an export, with ``None`` for those left from another model."""
     files: dict[Path, str | None] = {}
     if model is not None:

@@ -5,23 +5,21 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..algebra.loadings import hadamard, without
 from ..algebra.stacks import DenseStack
 from ..backend.linalg import gram
+from ..cp.given import host_factors
+from ..cp.solver.rows import left_sides, solve_mode
 from ..data.tensors import Input
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor
 from ..preparation.loaded import on_host
 from . import matching
-from .given import host_factors
-from .solver.rows import left_sides, solve_mode
-
-if TYPE_CHECKING:
-    from .model import CPModel
+from .record import ModelRecord
 
 _BLOCK = 2**22  # entries read at a time
 _UNSEEN = 1e-10  # the share of a component, or of a mix of them, below which gaps have hidden it
@@ -34,7 +32,7 @@ class Prediction(NamedTuple):
     axis: Axis
 
 
-def predict(model: CPModel, x: Any, mode: int) -> Prediction:
+def predict(model: ModelRecord, x: Any, mode: int) -> Prediction:
     tensor, order = matching.on_axes(model, x, mode)
     lead = order.index(mode)
     factors = host_factors(model)

@@ -1,0 +1,1 @@
+"""A fitted PARAFAC model: its record, the gate to data, its measures, figures and files."""

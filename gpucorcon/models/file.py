@@ -1,0 +1,50 @@
+"""A model as a JSON file, as ``docs/model-format.md`` describes it."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .. import fields
+from ..backend.arrays import to_host
+from ..cp.given import host_factors
+from ..reporting.documents import Format
+from ..reporting.output import PathLike
+from .record import ModelRecord
+
+Model = TypeVar("Model", bound=ModelRecord)
+
+FORMAT = Format("model", 2, "CPModel.save or gpucorcon fit --save")
+
+# A file of version 1 has these fields. The others' defaults say what such a model was.
+_VERSION_1 = {
+    *("weights", "factors", "explained", "converged", "degenerate", "overfactored", "iterations"),
+    *("axes", "nonnegative", "stopped", "preparation", "sample_mode"),
+}
+
+
+def text(model: ModelRecord) -> str:
+    arrays = {"weights": to_host(model.weights), "factors": host_factors(model)}
+    return FORMAT.text(fields.entries(model) | arrays)
+
+
+def load(path: PathLike, make: type[Model]) -> Model:
+    return FORMAT.read(path, lambda document: _model(document, make))
+
+
+def _model(document: dict[str, Any], make: type[Model]) -> Model:
+    later = {field.name for field in dataclasses.fields(make)} - _VERSION_1
+    model: Model = fields.record(make, document, later if document["version"] == 1 else ())
+    modes = range(len(model.factors))
+    if not len(model.axes) == len(modes) >= 3 or model.weights.ndim != 1 or not model.rank:
+        raise ValueError("it lacks its weights, or an axis and a factor for each mode")
+    for axis, factor in zip(model.axes, model.factors, strict=True):
+        if factor.shape != (len(factor if axis.values is None else axis.values), model.rank):
+            raise ValueError(f"the loadings of {axis.name} do not match its labels or the weights")
+        if np.isinf(factor).any() or not np.isfinite(model.weights).all():
+            raise ValueError("it holds infinite loadings or weights")
+    if not {model.sample_mode, *model.nonnegative} <= {*modes}:
+        raise ValueError("it names a mode that the model does not have")
+    return model
