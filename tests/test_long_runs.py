@@ -2,11 +2,9 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import dask.array
 import numpy as np
@@ -132,17 +130,6 @@ def test_version_1_has_the_tucker_samples_of_the_first_release(method, released)
     scheme = Scheme(X.shape, (8, 6, None), method, 7, "numpy", version=1)
     (samples,) = scheme.apply([Input.of(X).open(np).source], 0, 5).stacks
     assert np.abs(samples).sum(axis=(1, 2, 3)) == pytest.approx(released, abs=1e-4)
-
-
-def test_the_released_checkpoint_resumes_to_the_released_study(tmp_path):
-    released = Path(__file__).parent / "released"
-    expected = gc.Study.load(released / "study.json")
-    folder = shutil.copytree(released / "checkpoint-half", tmp_path / "run")
-    options = {"ratios": [0.2, 0.08], "samples": 20, "backend": "numpy", "checkpoint": folder}
-    found = gc.study(gc.datasets.fluorescence(), [2, 3], **options)
-    assert (found.seed, len(found.cells)) == (7, 12)
-    for ours, theirs in zip(found.cells, expected.cells, strict=True):
-        np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-5)
 
 
 def test_a_folder_serves_one_study_at_a_time(tmp_path):

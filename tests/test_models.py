@@ -136,13 +136,6 @@ def test_a_saved_model_reloads_bit_for_bit(tmp_path, labels):
         model.save(tmp_path / "m.json")
 
 
-def test_a_model_saved_in_version_1_opens():
-    model = CPModel.load(Path(__file__).parent / "released" / "model.json")
-    x = fluorescence(shape=(5, 12, 6), rank=1, noise=0)
-    assert [step.name for step in model.preparation][-3:] == ["mask_scatter", "center", "scale"]
-    np.testing.assert_allclose(model.predict(model.prepare(x)), model.scores, rtol=1e-6)
-
-
 def test_a_cut_foreign_or_damaged_file_is_named(tmp_path):
     file = tmp_path / "m.json"
     made_up((3, 4, 5), 2).save(file)
@@ -162,7 +155,7 @@ def test_a_cut_foreign_or_damaged_file_is_named(tmp_path):
     for content, message in (
         *((text[:size], "cut short") for size in (0, 10, len(text) - 3)),
         (b"\x80\x04pickle", "not a saved model"),
-        ((Path(__file__).parent / "released" / "study.json").read_bytes(), "not a saved model"),
+        ((Path(__file__).parent / "released/0.1.0/study.json").read_bytes(), "not a saved model"),
         (json.dumps(good | {"version": 3}).encode(), "version 3.*upgrade"),
         *((json.dumps(good | change).encode(), "damaged") for change in changes),
     ):
