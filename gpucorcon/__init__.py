@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .preparation.scaling import center, scale
     from .ranks.call import select_rank, split_half
     from .ranks.halves import SplitHalf
+    from .ranks.many import Selections, select_ranks
     from .ranks.pairing import congruence
     from .ranks.result import RankSelection
     from .studies.call import study
@@ -37,6 +38,7 @@ _HOMES = {
     "unfolding": "fold mode_product unfold",
     "ranks.call": "select_rank split_half",
     "ranks.halves": "SplitHalf",
+    "ranks.many": "Selections select_ranks",
     "ranks.pairing": "congruence",
     "ranks.result": "RankSelection",
     "studies.call": "study",
@@ -54,6 +56,7 @@ __all__ = [
     "InputError",
     "LabeledTensor",
     "RankSelection",
+    "Selections",
     "SplitHalf",
     "Study",
     "TooLargeError",
@@ -72,6 +75,7 @@ __all__ = [
     "parafac",
     "scale",
     "select_rank",
+    "select_ranks",
     "split_half",
     "study",
     "tucker",

@@ -1,19 +1,21 @@
-"""Tensors to try the library on: two synthetic ones, and three real ones that are fetched once."""
+"""Tensors to try the library on: synthetic ones, and real ones that are fetched once."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from gpucorcon import options
 from gpucorcon.errors import BackendError, InputError
 from gpucorcon.files import load
 from gpucorcon.labels import Axis, LabeledTensor
 
-__all__ = ["PlantedTensor", "amino", "bread", "fluorescence", "lakes", "sugar"]
+__all__ = ["PlantedTensor", "amino", "bread", "chromatograms", "fluorescence", "lakes", "sugar"]
 
 _URL = (
     "https://raw.githubusercontent.com/andrewssobral/nway/a6dc5b3970ef395c03fc7e6dc1ea2fc105185b86/"
@@ -70,12 +72,8 @@ def fluorescence(
     >>> np.allclose(x, np.einsum("ir,jr,kr->ijk", *x.factors))
     True
     """
-    if np.shape(shape) != (3,) or not all(isinstance(n, int | np.integer) and n > 0 for n in shape):
-        raise InputError(f"shape must be three positive integers, not {shape!r}")
-    if not isinstance(rank, int | np.integer) or rank < 1:
-        raise InputError(f"rank must be a positive integer, not {rank!r}")
-    if not 0 <= noise < np.inf:
-        raise InputError(f"noise must be a fraction of the signal, 0 or more, not {noise!r}")
+    _check(shape, noise)
+    options.whole(rank, "rank")
     generator = np.random.default_rng(rng)
     factors = (
         generator.gamma(2.0, 0.5, (shape[0], rank)),
@@ -129,6 +127,88 @@ def lakes() -> LabeledTensor:
     scales = zip(_EEM, (names, emission, excitation), strict=True)
     axes = tuple(Axis(name, scale, unit) for (name, unit), scale in scales)
     return LabeledTensor(data + noise, axes, "simulated lakes")
+
+
+def chromatograms(
+    *,
+    shape: tuple[int, int, int] = (20, 60, 40),
+    compounds: int | Sequence[int] = 3,
+    drift: float = 1.0,
+    noise: float = 0.005,
+    weakest: float = 1.0,
+    absent: float = 0.0,
+    baseline: bool = False,
+    rng: int | np.random.Generator | None = 0,
+) -> PlantedTensor:
+    """Simulate GC-MS runs whose peaks overlap and drift, as run x time x mass.
+
+    The peaks tail, and lie about 0.7 of their width at half height apart. Each drifts about 2 %
+    more or less than its run does, so PARAFAC2 is not quite exact. The spectra share fragments.
+
+    Parameters
+    ----------
+    shape
+        The numbers of runs, scans and masses.
+    compounds
+        How many compounds elute together. Several numbers give that many groups, in turn.
+    drift
+        The most that a run comes early or late, in peak widths.
+    noise
+        Its standard deviation, as a fraction of the strongest compound's highest reading.
+    weakest
+        The usual area of the weakest compound, as a fraction of the strongest's.
+    absent
+        The chance that a run lacks a compound.
+    baseline
+        Whether to add a rising baseline, as the last component.
+    rng
+        A seed or a generator.
+
+    Returns
+    -------
+    PlantedTensor
+        Its ``factors`` are the areas (run, component), the profiles (run, scan, component) and the
+        spectra (mass, component). Each profile and each spectrum sums to 1.
+
+    Examples
+    --------
+    >>> x = chromatograms(noise=0)
+    >>> np.allclose(x, np.einsum("ir,ijr,kr->ijk", *x.factors))
+    True
+    """
+    _check(shape, noise)
+    groups = [options.whole(n, "compounds") for n in options.several(compounds, "compounds")]
+    if not (0 <= drift < np.inf and 0 < weakest <= 1 and 0 <= absent < 1):
+        raise InputError("drift must be 0 or more, and weakest and absent between 0 and 1")
+    generator, (runs, scans, masses), count = np.random.default_rng(rng), shape, sum(groups)
+    # Times are in standard deviations of a peak until they become the axis.
+    margin, group = 4 + 2.355 * drift, np.repeat(np.arange(len(groups)), groups)
+    apexes = margin + 1.6 * np.arange(count) + (2 * margin - 1.6) * group
+    times = np.linspace(0, apexes[-1] + margin, scans)
+    apexes += generator.uniform(-0.3, 0.3, count)
+    shifts = 2.355 * drift * generator.uniform(-1, 1, (runs, 1, 1))
+    past = times[:, None] - apexes - shifts * generator.normal(1, 0.02, (runs, 1, count))
+    widths = generator.uniform(0.8, 1.1, count) * np.where(past > 0, 1.2, 1.0)
+    profiles = np.exp(-0.5 * (past / widths) ** 2) + 1e-300
+    sizes = 1e6 * generator.permutation(np.geomspace(1, weakest, count))
+    areas = sizes * generator.gamma(4, 0.25, (runs, count))
+    areas *= generator.random(areas.shape) >= absent
+    spectra = generator.gamma(0.3, 1, (masses, count + 1)) + generator.gamma(0.3, 0.5, (masses, 1))
+    spectra = spectra[:, : count + baseline] / spectra[:, : count + baseline].sum(axis=0)
+    height = 1e6 / profiles.sum(axis=1).mean()
+    if baseline:
+        ramp = np.broadcast_to(np.linspace(0.7, 1.3, scans)[:, None], (runs, scans, 1))
+        profiles = np.concatenate([profiles, ramp], axis=2)
+        areas = np.c_[areas, height * scans * generator.uniform(0.03, 0.1, runs)]
+    profiles /= profiles.sum(axis=1, keepdims=True)
+    data = (profiles * areas[:, None]) @ spectra.T
+    data += generator.normal(0, noise * height * spectra[:, sizes.argmax()].max(), shape)
+    axes = (
+        Axis("run", np.array([f"run{n:02}" for n in range(1, runs + 1)])),
+        Axis("time", np.round(5 + 0.005 * np.arange(scans), 3), "min"),
+        Axis("mass", np.arange(40, 40 + masses), "m/z"),
+    )
+    return PlantedTensor(data, axes, "simulated runs", factors=(areas, profiles, spectra))
 
 
 def sugar(*, complete: bool = True) -> LabeledTensor:
@@ -189,6 +269,13 @@ def bread() -> LabeledTensor:
     (10, 11, 8)
     """
     return _fetch("bread", "brod.mat", (("bread", ""), ("attribute", ""), ("judge", "")))
+
+
+def _check(shape: tuple[int, int, int], noise: float) -> None:
+    if np.shape(shape) != (3,) or not all(isinstance(n, int | np.integer) and n > 0 for n in shape):
+        raise InputError(f"shape must be three positive integers, not {shape!r}")
+    if not 0 <= noise < np.inf:
+        raise InputError(f"noise must be a fraction of the signal, 0 or more, not {noise!r}")
 
 
 def _bands(size: int, rank: int, generator: np.random.Generator) -> np.ndarray:

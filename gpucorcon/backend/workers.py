@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
@@ -44,6 +45,27 @@ def parallel_map(
     with blas().limit(limits=1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*tasks", module="joblib")  # left undone by Ctrl-C
         yield from run(delayed(work)(task) for task in tasks)
+
+
+def cluster_map(work: Callable[[T], U], tasks: Iterable[T], client: Any) -> Generator[U]:
+    """``map`` on a Dask client's workers, which are sent only a few tasks ahead."""
+    ahead, running = 4 * max(1, sum(client.nthreads().values())), deque[Any]()
+    try:
+        for task in tasks:
+            running.append(submit(client, work, task))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        client.cancel(list(running))
+
+
+def submit(client: Any, function: Any, *arguments: Any) -> Any:
+    """The future of one call on a Dask client's workers."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(function, *arguments, pure=False)
 
 
 def _end_with(caller: int) -> None:

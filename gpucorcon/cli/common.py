@@ -6,17 +6,16 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-from tqdm import tqdm
 
 from .. import datasets, files
 from ..errors import BackendError, InputError
 from ..labels import LabeledTensor
 from ..reporting import output
+from ..reporting.progress import progress as progress
 from ..reporting.text import jsonable
 
 _CONNECT_SECONDS = 10
@@ -80,19 +79,6 @@ def running(args: Namespace) -> Iterator[dict[str, Any]]:
         raise BackendError(f"no Dask scheduler answers at {args.scheduler}: {error}") from error
     with client:
         yield options | {"client": client}
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, if that is a terminal and the work takes over a second."""
-    layout = "{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left"
-    with tqdm(delay=1, leave=False, disable=None, bar_format=layout, total=1) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield advance
 
 
 def show(args: Namespace, text: str, document: dict[str, Any]) -> None:
