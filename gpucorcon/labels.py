@@ -62,6 +62,32 @@ class Axis:
             )
         return found
 
+    def within(self, ends: Any) -> np.ndarray:
+        """The indices whose labels lie between two ends, which are included."""
+        values = self.values
+        if values is None or values.dtype.kind not in "iufM":
+            raise InputError(f"{self.name} has no numbers or dates as labels: slice it by position")
+        # In the labels' own precision, a float32 label equals the number that it prints as.
+        kind = {"M": np.datetime64, "f": values.dtype.type}.get(values.dtype.kind, float)
+        try:
+            pair = [] if isinstance(ends, str) else ends
+            low, high = (None if end is None else kind(end) for end in pair)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"give {self.name} its lowest and its highest label to keep, such as"
+                f" {values.min()} and {values.max()}, not {ends!r}"
+            ) from None
+        kept = np.flatnonzero(
+            (values >= (values if low is None else low))
+            & (values <= (values if high is None else high))
+        )
+        if not len(kept):
+            raise InputError(
+                f"{self.name} runs from {values.min()} to {values.max()}, and has nothing in that"
+                " range: give one that overlaps it, the lower end first"
+            )
+        return kept
+
     def to_plain(self) -> dict[str, Any]:
         entry, values = {"name": self.name, "unit": self.unit}, self.values
         if values is None:
@@ -313,6 +339,34 @@ class LabeledTensor:
         if not len(kept):
             raise InputError(f"that would leave nothing of {axis.name}: leave out fewer")
         return self.take(kept, mode)
+
+    def between(self, **ranges: tuple[Any, Any]) -> LabeledTensor:
+        """Cut modes by their labels, such as wavelengths or times. Data on disk stays there.
+
+        Parameters
+        ----------
+        **ranges
+            For a mode's name, the lowest and the highest label to keep. ``None`` is an open end.
+
+        Returns
+        -------
+        LabeledTensor
+            The part within every range, ends included.
+
+        Examples
+        --------
+        >>> x = LabeledTensor(np.eye(3), (Axis("sample"), Axis("nm", np.array([290, 300, 310]))))
+        >>> x.between(nm=(300, None)).axes[1].values
+        array([300, 310])
+        """
+        x = self
+        for name, ends in ranges.items():
+            mode = options.mode(name, x.axes, "the mode to cut")
+            kept = x.axes[mode].within(ends)
+            run = slice(int(kept[0]), int(kept[-1]) + 1)
+            whole = len(kept) == run.stop - run.start
+            x = x[(slice(None),) * mode + (run,)] if whole else x.take(kept, mode)
+        return x
 
     def to_xarray(self) -> Any:
         """The tensor as an ``xarray.DataArray``, for arithmetic and selection by label.

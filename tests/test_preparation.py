@@ -38,7 +38,7 @@ def is_scatter(em, ex):
 def test_scatter_is_masked_in_any_order_of_modes(order, names, xp):
     axes = (AXES[0], Axis(names[0], EM), Axis(names[1], EX))
     x = LabeledTensor(xp.asarray(X.data.transpose(order)), tuple(axes[n] for n in order))
-    masked = eem.mask_scatter(x, rayleigh=(12, 20), raman=5)
+    masked = eem.mask_scatter(x, rayleigh=(12, 20), raman=5, below=True)
     hidden = [[is_scatter(em, ex) for ex in EX] for em in EM]
     found = getattr(xp, "asnumpy", np.asarray)(masked.data)
     np.testing.assert_equal(found, np.where(hidden, np.nan, X.data).transpose(order))
@@ -164,20 +164,6 @@ def test_fmax_is_each_components_peak_in_the_datas_unit(recipe):
     )
 
 
-def test_a_false_peak_in_the_gaps_counts_for_nothing(tmp_path):
-    model = gpucorcon.parafac(gpucorcon.datasets.lakes()[1:9, 4:], 1, starts=1, max_iter=1, rng=0)
-    emission, excitation = (bands(model.axes[n].values, [nm]) for n, nm in ((1, 330), (2, 270)))
-    spoiled = excitation + 5 * (model.axes[2].values >= 430)[:, None]
-    true, false = (
-        replace(model, factors=[model.factors[0], emission, f]) for f in (excitation, spoiled)
-    )
-    with pytest.warns(UserWarning, match='Component 1 has a false peak.*below="zero"'):
-        np.testing.assert_allclose(eem.fmax(false), eem.fmax(true))
-    with pytest.warns(UserWarning, match="false peak"):
-        eem.export_openfluor(false, tmp_path / "o.txt")
-    assert "Ex\t430\t0.00000000" in (tmp_path / "o.txt").read_text()
-
-
 def test_zeros_below_the_rayleigh_band_prevent_false_peaks():
     x = eem.mask_scatter(gpucorcon.datasets.lakes().drop("lake17"), below="zero")
     shift = x.axes[1].values[:, None] - x.axes[2].values
@@ -200,7 +186,7 @@ def test_openfluor_layout(tmp_path):
         "name creator email doi reference unit toolbox date fluorometer nSample constraints"
         " validation methods preprocess sources ecozones description"
     )
-    wanted = {"name": "lakes", "nSample": "12", "unit": "RU", "description": "'=a b c"}
+    wanted = {"name": "lakes", "nSample": "12", "unit": "RU", "description": "=a b c"}
     assert wanted.items() <= header.items()
     assert [line[:2] for line in lines[23:]] == [
         [word, f"{nm:.0f}"] for word, grid in (("Ex", EX), ("Em", EM[1:])) for nm in grid

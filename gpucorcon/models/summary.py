@@ -5,8 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from ..cp.given import host_factors
-from ..cp.stokes import caution, without_false_peaks
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable
 from .diagnosis import Diagnosis
@@ -38,7 +36,6 @@ def cautions(model: ModelRecord) -> list[str]:
         found.append("Components cancel or lie in the gaps: try non-negativity or a lower rank.")
     elif model.overfactored:
         found.append("A component could be dropped at no cost: try a lower rank.")
-    found += map(caution, without_false_peaks(model.axes, host_factors(model))[1])
     if not model.converged:
         found.append("The fit did not converge, so its loadings are approximate.")
     return found

@@ -3,6 +3,6 @@
 Every module that defines a kind of step is imported here, so that a saved step finds its class.
 """
 
-from . import scaling, scatter
+from . import corrections, scaling, scatter
 
-__all__ = ["scaling", "scatter"]
+__all__ = ["corrections", "scaling", "scatter"]

@@ -19,28 +19,33 @@ from ..errors import InputError
 from ..labels import Axis, LabeledTensor, Step
 from .loaded import labeled, values
 
-Widths = float | tuple[float, float]
+Width = float | tuple[float, float]
+"""The nm on both sides of a line, or those below it and those above it."""
+Widths = float | Sequence[Width]
 
 _WATER_SHIFT = 3400e-7  # water's O-H stretch, 3400 per cm, in reciprocal nm
 _LIGHT = (150, 2500)  # nm; numbers outside it are indices, or in another unit
 _STOKES = 3  # how many times brighter one side of the diagonal must be to count as emission
 _DIAGONAL = 20  # nm to either side, which Rayleigh scatter lights up on both sides alike
 _WORDS = ({"em", "emi", "emis", "emission"}, {"ex", "exc", "excit", "excitation"})
+_NAMES = ("emission", "excitation")
+_RAYLEIGH, _RAMAN = 15.0, 10.0
+_GIVE = "load a file that has them, or give emission= and excitation= (--emission, --excitation)"
 
 
 @on_input_device
 def mask_scatter(
     x: Any,
     *,
-    rayleigh: Widths = 15.0,
-    raman: Widths = 10.0,
-    below: bool | Literal["zero"] = True,
+    rayleigh: Widths = _RAYLEIGH,
+    raman: Widths = _RAMAN,
+    below: bool | Literal["zero"] = "zero",
     beyond: bool = False,
-    modes: tuple[int, int] | None = None,
+    modes: Sequence[options.Mode] | None = None,
     emission: Any = None,
     excitation: Any = None,
 ) -> LabeledTensor:
-    """Set Rayleigh and water Raman scatter, and emission below excitation, to NaN.
+    """Set Rayleigh and water Raman scatter to NaN, and emission below excitation to 0.
 
     Parameters
     ----------
@@ -48,10 +53,12 @@ def mask_scatter(
         Excitation-emission matrices with wavelengths in nm, their modes in any order.
     rayleigh, raman
         How many nm of emission to mask on each side of the line: one number, or one each for the
-        first and the second order. 0 leaves that line alone.
+        first and the second order. In place of an order's number, a pair gives the nm below the
+        line and those above it, as in ``[(10, 20), 15]``. 0 leaves that line alone.
     below
-        Mask the cells whose emission is below their excitation. ``"zero"`` sets those clear of the
-        Rayleigh band to 0 instead, which keeps false peaks from growing in that large gap.
+        What to put where emission is below excitation. ``"zero"`` puts 0 in the cells clear of the
+        Rayleigh band, and keeps the data's own zeros where they reach further. ``True`` puts NaN,
+        in which a fit can grow false peaks. ``False`` leaves the cells alone.
     beyond
         Also mask the cells past the second-order Rayleigh line, where an instrument without an
         order filter sees the fluorescence a second time.
@@ -59,7 +66,7 @@ def mask_scatter(
         The emission mode and the excitation mode. By default their names tell, or else the data:
         fluorescence lies to the red of its excitation.
     emission, excitation
-        The wavelengths, for an array without labels. They belong to the last two modes, in this
+        The wavelengths, where the data lacks them. They belong to the last two modes, in this
         order unless only the other fits, or to ``modes``.
 
     Returns
@@ -71,9 +78,8 @@ def mask_scatter(
     --------
     >>> masked = mask_scatter(np.ones((1, 4, 1)), emission=[280, 300, 334, 400], excitation=[300])
     >>> masked.data.ravel()
-    array([nan, nan, nan,  1.])
+    array([ 0., nan, nan,  1.])
     """
-    tensor = labeled(x)
     if isinstance(below, str):
         options.one_of(below, "below", ["zero"])
     bands: Bands = {
@@ -82,37 +88,48 @@ def mask_scatter(
         "below": below if isinstance(below, str) else bool(below),
         "beyond": bool(beyond),
     }
-    if emission is not None or excitation is not None:
-        tensor, modes = _with_wavelengths(tensor, emission, excitation, modes)
+    tensor, pair = identified(x, modes, emission, excitation)
     entries = values(tensor, "mask_scatter")
-    xp = namespace(entries)
+    xp, grids = namespace(entries), _grids(tensor.axes, pair)
+    data = xp.where(move(_scattered(*grids, bands), xp), np.nan, entries)
+    if below == "zero":
+        emitted, absorbed = (move(grid, xp) for grid in grids)
+        # Zeros that run up from the lowest emission; a lone band of them is blanked scatter.
+        first = xp.where(entries != 0, emitted, np.inf).min(axis=pair[0], keepdims=True)
+        dark = emitted < absorbed - _sides(bands["rayleigh"][0])[0]
+        dark = dark | (emitted < xp.minimum(first, absorbed))
+        for mode in pair:  # a sample or a scan that was never measured stays missing
+            dark = dark & ~xp.isnan(entries).all(axis=mode, keepdims=True)
+        data[dark] = 0.0
+    given = [] if emission is None and excitation is None else [grid.ravel() for grid in grids]
+    return replace(tensor, data=data, preparation=(*tensor.preparation, Mask(bands, pair, *given)))
+
+
+def identified(
+    x: Any, modes: Any = None, emission: Any = None, excitation: Any = None
+) -> tuple[LabeledTensor, tuple[int, int]]:
+    """The tensor with its emission and excitation modes named and in nm, and those two modes."""
+    tensor = labeled(x)
+    if emission is not None or excitation is not None:
+        tensor, modes = _with_wavelengths(tensor, (emission, excitation), modes)
 
     def brightness(first: int, second: int) -> np.ndarray:
+        entries = values(tensor, "fluorescence work")
+        xp = namespace(entries)
         others = tuple(n for n in range(tensor.ndim) if n not in (first, second))
         return to_host(xp.where(xp.isfinite(entries), xp.abs(entries), 0.0).sum(axis=others))
 
-    modes = spectral_modes(tensor.axes, brightness, modes)
-    axes = list(tensor.axes)
-    for mode, name, words in zip(modes, ("emission", "excitation"), _WORDS, strict=True):
+    pair, axes = spectral_modes(tensor.axes, brightness, modes), list(tensor.axes)
+    for mode, name, words in zip(pair, _NAMES, _WORDS, strict=True):
         axis = axes[mode]
         wavelengths(axis)  # refused under the name that the caller knows
-        name = axis.name if _words(axis) & words else name
-        axes[mode] = Axis(name, axis.values, "nm")
-    data = xp.where(move(_scattered(axes, modes, bands), xp), np.nan, entries)
-    if below == "zero":
-        emitted, absorbed = _grids(axes, modes)
-        dark = move(emitted < absorbed - bands["rayleigh"][0], xp)
-        for mode in modes:  # a sample or a scan that was never measured stays missing
-            dark = dark & ~xp.isnan(entries).all(axis=mode, keepdims=True)
-        data[dark] = 0.0
-    given = [] if emission is None else [wavelengths(axes[n]) for n in modes]
-    steps = (*tensor.preparation, Mask(bands, modes, *given))
-    return LabeledTensor(data, tuple(axes), tensor.source, steps)
+        axes[mode] = Axis(axis.name if _words(axis) & words else name, axis.values, "nm")
+    return replace(tensor, axes=tuple(axes)), pair
 
 
 class Bands(TypedDict):
-    rayleigh: tuple[float, float]
-    raman: tuple[float, float]
+    rayleigh: tuple[Width, Width]
+    raman: tuple[Width, Width]
     below: bool | Literal["zero"]
     beyond: bool
 
@@ -131,7 +148,7 @@ class Mask(Step):
 
     def describe(self) -> str:
         rayleigh, raman = (
-            "/".join(dict.fromkeys(f"{width:g}" for width in widths))
+            "/".join(dict.fromkeys(map(_width_text, widths)))
             for widths in (self.bands["rayleigh"], self.bands["raman"])
         )
         more = ", zeros below" * (self.bands["below"] == "zero")
@@ -140,8 +157,9 @@ class Mask(Step):
 
     def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
         modes = named_modes(x.axes) or self.modes
-        bare = modes is not None and all(n < x.ndim and x.axes[n].values is None for n in modes)
-        emission, excitation = (self.emission, self.excitation) if bare else (None, None)
+        bare = [n < x.ndim and x.axes[n].values is None for n in modes or (x.ndim, x.ndim)]
+        emission = self.emission if bare[0] else None
+        excitation = self.excitation if bare[1] else None
         return mask_scatter(x, modes=modes, emission=emission, excitation=excitation, **self.bands)
 
 
@@ -159,45 +177,75 @@ def _grids(axes: Sequence[Axis], modes: tuple[int, int]) -> list[np.ndarray]:
     return [np.expand_dims(wavelengths(axes[n]), without(range(len(axes)), n)) for n in modes]
 
 
-def _scattered(axes: Sequence[Axis], modes: tuple[int, int], bands: Bands) -> np.ndarray:
-    """The cells to hide, shaped to broadcast against a tensor on these axes."""
-    emission, excitation = _grids(axes, modes)
+def is_clear(emission: np.ndarray, excitation: np.ndarray) -> np.ndarray:
+    """The cells that the default mask takes for fluorescence."""
+    widths = (_RAYLEIGH, _RAYLEIGH), (_RAMAN, _RAMAN)
+    bands = Bands(rayleigh=widths[0], raman=widths[1], below=True, beyond=False)
+    return ~_scattered(emission, excitation, bands)
+
+
+def _scattered(emission: np.ndarray, excitation: np.ndarray, bands: Bands) -> np.ndarray:
+    """The cells to hide."""
     hidden = (emission < excitation) & (bands["below"] is True)
     hidden |= (emission > 2 * excitation) & bands["beyond"]
     for line, widths in ((excitation, bands["rayleigh"]), (raman_line(excitation), bands["raman"])):
-        for order, width in enumerate(widths, start=1):
-            hidden |= (np.abs(emission - order * line) <= width) & (width > 0)
+        for order, (under, over) in enumerate(map(_sides, widths), start=1):
+            shift = emission - order * line
+            hidden |= (-under <= shift) & (shift <= over) & (under + over > 0)
     return hidden
 
 
-def _widths(value: Any, name: str) -> tuple[float, float]:
-    pair = options.several(value, name)
-    real = all(isinstance(w, numbers.Real) and not isinstance(w, bool) for w in pair)
-    if len(pair) > 2 or not real or not all(0 <= width < math.inf for width in pair):
+def _sides(width: Width) -> tuple[float, float]:
+    return width if isinstance(width, tuple) else (width, width)
+
+
+def _width_text(width: Width) -> str:
+    return f"-{width[0]:g} to +{width[1]:g}" if isinstance(width, tuple) else f"{width:g}"
+
+
+def _widths(value: Any, name: str) -> tuple[Width, Width]:
+    orders = [options.several(order, name) for order in options.several(value, name)]
+    every = [width for sides in orders for width in sides]
+    real = all(isinstance(w, numbers.Real) and not isinstance(w, bool) for w in every)
+    if (
+        max(map(len, [orders, *orders])) > 2
+        or not real
+        or not all(0 <= w < math.inf for w in every)
+    ):
         raise InputError(
-            f"{name} must be a width in nm, 0 or more, or one for each of two orders, not {value!r}"
+            f"{name} must be a width in nm, 0 or more, or one for each of two orders, each of which"
+            f" may be a pair for below and above the line, not {value!r}"
         )
-    return float(pair[0]), float(pair[-1])
+    pairs = [(float(sides[0]), float(sides[-1])) for sides in orders]
+    found: list[Width] = [under if under == over else (under, over) for under, over in pairs]
+    return found[0], found[-1]
 
 
 def _with_wavelengths(
-    x: LabeledTensor, emission: Any, excitation: Any, modes: tuple[int, int] | None
+    x: LabeledTensor, given: tuple[Any, Any], modes: Any
 ) -> tuple[LabeledTensor, tuple[int, int]]:
+    """One of the two may be None, for a mode that has its wavelengths."""
     last = (x.ndim - 2, x.ndim - 1)
-    for pair in [last, last[::-1]] if modes is None else [_checked(modes, x.ndim)]:
-        if [np.shape(emission), np.shape(excitation)] == [(x.shape[n],) for n in pair]:
+    known = named_modes(x.axes) if modes is None else _checked(modes, x.axes)
+    for pair in [known] if known else [last, last[::-1]]:
+        if all(
+            in_nm(x.axes[n]) if nm is None else np.shape(nm) == (x.shape[n],)
+            for n, nm in zip(pair, given, strict=True)
+        ):
             axes = list(x.axes)
-            axes[pair[0]] = Axis("emission", np.ravel(emission), "nm")
-            axes[pair[1]] = Axis("excitation", np.ravel(excitation), "nm")
+            for n, name, nm in zip(pair, _NAMES, given, strict=True):
+                axes[n] = axes[n] if nm is None else Axis(name, np.ravel(nm), "nm")
+                if not in_nm(axes[n]):
+                    raise InputError(f"give {name} in nm, from {_LIGHT[0]} to {_LIGHT[1]}")
             return replace(x, axes=tuple(axes)), pair
     raise InputError(
-        f"emission and excitation each need one wavelength for each index of their mode, in a"
-        f" tensor of shape {x.shape}; pass modes if they are not its last two"
+        "emission and excitation each need one wavelength for each index of their mode, in a tensor"
+        f" of shape {x.shape}; if they are not its last two, give modes= (--spectral-modes)"
     )
 
 
-def _checked(modes: Any, ndim: int) -> tuple[int, int]:
-    pair = [options.mode(n, ndim, "each of modes") for n in options.several(modes, "modes")]
+def _checked(modes: Any, axes: Sequence[Axis]) -> tuple[int, int]:
+    pair = [options.mode(n, axes, "each of modes") for n in options.several(modes, "modes")]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError(f"modes must be the emission mode and the excitation mode, not {modes!r}")
     return pair[0], pair[1]
@@ -216,10 +264,7 @@ def in_nm(axis: Axis) -> bool:
 
 def wavelengths(axis: Axis) -> np.ndarray:
     if not in_nm(axis):
-        raise InputError(
-            f"{axis.title} does not hold wavelengths in nm: load a file that has them, or give"
-            " mask_scatter its emission= and excitation="
-        )
+        raise InputError(f"{axis.title} does not hold wavelengths in nm: {_GIVE}")
     return np.asarray(axis.values, dtype=np.float64)
 
 
@@ -241,15 +286,12 @@ def spectral_modes(
 ) -> tuple[int, int]:
     """The emission and the excitation mode. ``brightness`` sums the signal over all other modes."""
     if modes is not None:
-        return _checked(modes, len(axes))
+        return _checked(modes, axes)
     if named := named_modes(axes):
         return named
     found = [n for n, axis in enumerate(axes) if in_nm(axis)]
     if len(found) < 2:
-        raise InputError(
-            "the data has no emission and excitation wavelengths in nm: load a file that has them,"
-            " or give mask_scatter its emission= and excitation="
-        )
+        raise InputError(f"the data lacks emission or excitation wavelengths in nm: {_GIVE}")
     if len(found) == 2:
         first, second = found
         shift = wavelengths(axes[first])[:, None] - wavelengths(axes[second])

@@ -1,0 +1,47 @@
+"""The record of a fluorescence correction. It took each sample's own blank and absorbance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..errors import InputError
+from ..labels import LabeledTensor, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Correction(Step):
+    """Which corrections were made. A model cannot repeat them, so it asks for them."""
+
+    name = "correct"
+
+    blank: bool
+    inner_filter: bool
+    raman: bool
+    dilution: bool
+
+    def describe(self) -> str:
+        done = {
+            "corrected the inner filter effect by absorbance": self.inner_filter,
+            "subtracted blanks": self.blank,
+            "converted to Raman units": self.raman,
+            "corrected for dilution": self.dilution,
+        }
+        return ", ".join(words for words, was in done.items() if was)
+
+    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
+        raise InputError(f"the model's samples were corrected, and these were not: {self.remedy}")
+
+    def same(self, other: Correction, samples: int) -> bool:
+        """New samples may be undiluted, so dilution alone need not match."""
+        return super().same(replace(other, dilution=self.dilution), samples)
+
+    @property
+    def remedy(self) -> str:  # type: ignore[override]
+        needed = {
+            "blank= (--blank)": self.blank,
+            "absorbance= (--absorbance)": self.inner_filter,
+            "raman=False (--raman-area none)": self.blank and not self.raman,
+            "raman= (--raman-area)": self.raman and not self.blank,
+        }
+        given = " and ".join(option for option, need in needed.items() if need)
+        return f"correct them as measured, with {given or 'dilution= (--dilution)'} alone"
