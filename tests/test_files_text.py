@@ -238,10 +238,11 @@ def test_other_encodings_are_named(write, encoding):
         load(path, encoding="klingon")
 
 
-def test_a_table_too_sparse_to_be_dense_names_tns(write):
+def test_a_table_too_sparse_to_be_dense_names_the_remedy(write):
     text = "i,j,k,value\n" + "".join(f"{n},{n},{n},1.5\n" for n in range(2000))
-    with pytest.raises(TooLargeError, match=r"2000x2000x2000.*\.tns"):
-        load(write(text))
+    with pytest.raises(TooLargeError, match=r"2000x2000x2000.*--absent zero"):
+        load(write(text), modes="i,j,k")
+    assert load(write(text), modes="i,j,k", absent="zero").data.nnz == 2000
 
 
 @pytest.mark.parametrize("corner", ["Wavelength,", "Em/Ex 1,", "0,", "NaN,", ""])

@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import datasets, files
 from ..errors import BackendError, InputError
+from ..files import request
 from ..labels import LabeledTensor
 from ..reporting import output
 from ..reporting.progress import progress as progress
@@ -28,7 +29,7 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 def read(args: Namespace) -> LabeledTensor:
     index = None if args.slice is None else files.parse_slice(args.slice)
-    options = given(args, "variable", "modes", "decimal", "encoding", "axes", "header", "sheet")
+    options = given(args, *request.OPTIONS, "decimal", "encoding", "axes", "header", "sheet")
     if args.file is not None:
         x = files.load(args.file, **options)
     elif options:

@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType
+from typing import Any
 
 from gpucorcon.errors import InputError
 from gpucorcon.files import (
+    columns,
     excel,
     folder,
     hdf5,
@@ -22,6 +24,7 @@ from gpucorcon.files import (
     netcdf,
     npy,
     r,
+    table,
     tabular,
     text,
     tiff,
@@ -29,6 +32,7 @@ from gpucorcon.files import (
     zarr,
 )
 from gpucorcon.files.common import NUMERIC, option, reading
+from gpucorcon.files.request import Request
 from gpucorcon.labels import LabeledTensor
 
 __all__ = ["inputs", "is_image", "kinds", "load", "parse_slice"]
@@ -46,24 +50,30 @@ _FORMATS: dict[Reader, tuple[str, ...]] = {
     tns.read: tns.SUFFIXES,
     tabular.read_text: text.SUFFIXES,
     tabular.read_excel: excel.SUFFIXES,
-    tabular.read_parquet: (".parquet", ".pq"),
+    tabular.read_parquet: tabular.PARQUET_SUFFIXES,
     tiff.read: tiff.SUFFIXES,
     image.read: image.SUFFIXES,
 }
 
 
 def load(
-    path: PathLike | Sequence[PathLike],
+    path: PathLike | Sequence[PathLike] | Any,
     *,
-    variable: str | None = None,
+    variable: Sequence[str] | str | None = None,
     modes: Sequence[str] | str | None = None,
+    count: bool = False,
+    repeats: str | None = None,
+    absent: str | None = None,
+    shared: Sequence[str] | str | None = None,
+    period: str | None = None,
+    dates: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     axes: str | None = None,
     header: int | None = None,
     sheet: str | None = None,
 ) -> LabeledTensor:
-    """Read a tensor and its axes from a file, or from one file for each sample.
+    """Read a tensor and its axes from a file, a data frame, or one file for each sample.
 
     Large arrays stay on disk and sparse ones stay sparse. The options are needed only where a
     file is ambiguous, and the error then says which to give. ``docs/files.md`` lists the formats.
@@ -72,11 +82,27 @@ def load(
     ----------
     path
         A file, whose extension tells its format, or a Zarr store. For one matrix a sample: their
-        folder, a pattern such as ``"samples/*PEM.dat"``, or a list of files.
+        folder, a pattern such as ``"samples/*PEM.dat"``, or a list of files. Or a table in memory,
+        such as a pandas ``DataFrame``.
     variable
-        The array to read from a file that holds several, or a table's value column, or ``"a,b"``.
+        The array to read from a file that holds several, or a table's value column. Several
+        columns, as a list, ``"a,b"`` or ``"first:last"``, become the last mode.
     modes
         The index columns of a table, in the order of the modes: a list, or ``"a,b,c"``.
+    count
+        Count a table's rows, each of which is one event. The result is sparse.
+    repeats
+        ``"sum"`` or ``"mean"``: how to combine rows that have the same labels. Sums are sparse.
+    absent
+        What a combination of labels that has no row is: ``"zero"``, which gives a sparse tensor,
+        or ``"missing"``.
+    shared
+        Modes that get one set of labels, the union of theirs, such as senders and receivers.
+    period
+        Bin dates by ``"minute"``, ``"hour"``, ``"day"``, ``"week"``, ``"month"`` or ``"year"``.
+        ``"time=day"`` bins only the column ``time``, which may hold seconds since 1970.
+    dates
+        The format of a table's dates, such as ``"%d/%m/%Y"``.
     decimal
         The decimal mark of a table, ``"."`` or ``","``.
     encoding
@@ -104,9 +130,18 @@ def load(
     >>> x.shape, x.axes[0].values.tolist(), x.axes[2].values.tolist()
     ((2, 2, 2), ['lake', 'river'], [250.0, 260.0])
     """
-    options = {"variable": variable, "modes": modes, "decimal": decimal, "encoding": encoding}
-    layout = {"axes": axes, "header": header, "sheet": sheet}
-    given = {name: value for name, value in (options | layout).items() if value is not None}
+    request = Request(variable, modes, count, repeats, absent, shared, period, dates)
+    layout = {
+        "decimal": decimal,
+        "encoding": encoding,
+        "axes": axes,
+        "header": header,
+        "sheet": sheet,
+    }
+    given = {name: value for name, value in layout.items() if value is not None}
+    if columns.is_frame(path):
+        with reading("the data frame"):
+            return _call(functools.partial(_read_frame, path), request, given)
     paths = _paths(path)
     source = str(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
     with reading(source):
@@ -115,19 +150,31 @@ def load(
                 allowed = " or ".join(map(repr, choices))
                 raise InputError(f"{option(name)} must be {allowed}, not {given[name]!r}")
         files = inputs(path)
-        if len(files) == 1 and not _is_stacked(files[0], paths[0], given):
+        if len(files) == 1 and not _is_stacked(files[0], paths[0], request):
             read = functools.partial(_reader(files[0], encoding), files[0])
         else:
             if len(paths) == 1 and paths[0].is_dir():
                 folder.check_one_kind(paths[0], files)
             read = functools.partial(folder.read, files)
-        for name in given:
-            if name not in inspect.signature(read).parameters:
-                raise InputError(f"{option(name)} does not apply to this format; leave it out")
-        tensor = read(**given)
+        tensor = _call(read, request, given)
         if tensor.data.dtype.kind not in NUMERIC:
             raise InputError(f"holds values of type {tensor.data.dtype}, not numbers")
     return replace(tensor, source=source)
+
+
+def _call(read: Reader, request: Request, given: dict[str, Any]) -> LabeledTensor:
+    """Hand a reader its options, and refuse those that it does not take."""
+    takes = inspect.signature(read).parameters
+    asked = {name: getattr(request, name) for name in request.given}
+    given = given | ({"request": request} if "request" in takes else asked)
+    for name in given:
+        if name not in takes:
+            raise InputError(f"{option(name)} does not apply to this format; leave it out")
+    return read(**given)
+
+
+def _read_frame(frame: Any, request: Request) -> LabeledTensor:
+    return table.fold(columns.from_frame(frame), request)
 
 
 def inputs(path: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -136,7 +183,7 @@ def inputs(path: PathLike | Sequence[PathLike]) -> list[Path]:
     for one in _paths(path):
         if folder.is_pattern(one):
             found += folder.matches(one)
-        elif one.is_dir() and not zarr.is_store(one):
+        elif one.is_dir() and not (zarr.is_store(one) or tabular.is_parquet_folder(one)):
             found += folder.contents(one)
         elif one.exists():
             found.append(one)
@@ -196,22 +243,23 @@ def _paths(path: PathLike | Sequence[PathLike]) -> list[Path]:
         or not (listed := list(listed))
         or not all(isinstance(one, str | os.PathLike) for one in listed)
     ):
-        raise InputError("give a file, a folder, a pattern or a list of files to load")
+        raise InputError(
+            "give a file, a folder, a pattern, a list of files or a data frame to load"
+        )
     return [Path(one).expanduser() for one in listed]
 
 
-def _is_stacked(file: Path, named: Path, given: Iterable[str]) -> bool:
+def _is_stacked(file: Path, named: Path, request: Request) -> bool:
     """A folder, a pattern or an Aqualog's file means samples, unless the options are a table's."""
     if file != named and named.is_dir():
         return True
     exported = file.suffix.lower() == ".dat" and folder.kind(file) != "other"
-    is_table = {"variable", "modes"} & set(given)
-    return (file != named or exported) and folder.is_sample(file) and not is_table
+    return (file != named or exported) and folder.is_sample(file) and not request.given
 
 
 def _reader(path: Path, encoding: str | None) -> Reader:
     if path.is_dir():
-        return zarr.read
+        return zarr.read if zarr.is_store(path) else tabular.read_parquet
     if path.stat().st_size == 0:
         raise InputError("the file is empty")
     for read, suffixes in _FORMATS.items():

@@ -1,35 +1,36 @@
-"""The columns of a table, from rows of text or a data frame."""
+"""The columns of a table, from a data frame or from any other source."""
 
 from __future__ import annotations
 
 import functools
-import itertools
-from collections import Counter
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files.text import (
-    TOTALS,
-    Row,
-    Sheet,
-    is_missing,
-    is_number,
-)
+from gpucorcon.files.common import listing
+from gpucorcon.files.text import Sheet, check_decoded, is_number
 
 
 class Column:
-    """A named column: its cells, text or numbers, and which of them each row holds.
+    """A named column: its cells, text, numbers or times, and which of them each row holds.
 
     Without `picks`, there is a cell for each row. Otherwise each cell must be picked, and the
-    first picks must come in order.
+    first picks must come in order. Times that have a `zone` are held in UTC.
     """
 
-    def __init__(self, name: str, cells: np.ndarray, picks: np.ndarray | None = None) -> None:
-        self.name, self.cells, self.picks = name, cells, picks
+    def __init__(
+        self,
+        name: str,
+        cells: np.ndarray,
+        picks: np.ndarray | None = None,
+        unit: str = "",
+        zone: Any = None,
+    ) -> None:
+        self.name, self.cells, self.picks, self.unit, self.zone = name, cells, picks, unit, zone
         self.is_text = cells.dtype == object
 
     @classmethod
@@ -47,7 +48,10 @@ class Column:
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:
         import pandas as pd
 
-        codes, levels = pd.factorize(self.cells, use_na_sentinel=False)
+        timed = self.cells.dtype.kind == "M"  # pandas would change their unit
+        cells = self.cells.view(np.int64) if timed else self.cells
+        codes, levels = pd.factorize(cells, use_na_sentinel=False)
+        levels = levels.view(self.cells.dtype) if timed else levels
         return self.by_row(codes.astype(np.min_scalar_type(len(levels)))), levels
 
     @property
@@ -63,11 +67,24 @@ class Column:
     @functools.cached_property
     def size(self) -> int:
         """How many distinct cells there are. Sorting counts measured values faster than hashing."""
-        return len(self.levels if self.is_text else np.unique(self.cells))
+        return len(np.unique(self.cells) if self.cells.dtype.kind == "f" else self.levels)
+
+    @functools.cached_property
+    def has_numbers(self) -> bool:
+        if self.is_text:
+            return any(map(is_number, self.levels))
+        return self.cells.dtype.kind != "M" and not np.isnan(self.cells).all()
+
+
+class Coded(Protocol):
+    """A column or a mode."""
 
     @property
-    def is_numeric(self) -> bool:
-        return not self.is_text or 2 * sum(map(is_number, self.levels[:99])) >= min(99, self.size)
+    def name(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def codes(self) -> np.ndarray: ...
 
 
 @dataclass
@@ -85,118 +102,107 @@ class Table:
 
     def numbers(self, column: Column) -> np.ndarray:
         """The number in each row. Missing values are NaN."""
+        if column.cells.dtype.kind == "M":
+            raise InputError(f"{column.name!r} holds dates, which can be a mode but not the values")
         if not column.is_text:
-            return column.by_row(column.cells)
+            values = column.by_row(column.cells).astype(float, copy=False)
+            if (infinite := np.isinf(values)).any():
+                raise InputError(
+                    f"line {self.lines[int(infinite.argmax())]} has an infinite {column.name!r}; "
+                    "correct it, or write NaN if the value is missing"
+                )
+            return values
         return self.sheet.numbers(column.levels.tolist(), self.first_lines(column))[column.codes]
 
 
+def is_frame(source: Any) -> bool:
+    """Whether this is a table in memory: pandas' own, or one that converts itself."""
+    return hasattr(source, "iloc") or (hasattr(source, "to_pandas") and hasattr(source, "columns"))
+
+
 def from_frame(frame: Any) -> Table:
-    """A pandas frame's columns, with those of its index that have names."""
-    if any(name is not None for name in frame.index.names):
-        frame = frame.reset_index()
-    if not len(frame):
-        raise InputError("has no rows")
-    columns = []
-    for name, series in frame.items():
-        if series.dtype.kind in "biuf":
-            columns.append(Column(str(name), series.to_numpy(float, na_value=np.nan)))
-        else:
-            picks, levels = series.factorize(use_na_sentinel=False)
-            texts = np.where(levels.isna(), "", levels.astype(str).to_numpy(object))
-            columns.append(Column(str(name), texts, picks))
+    """A data frame's columns, after those of its index unless that only names the rows."""
+    frame = frame if hasattr(frame, "iloc") else frame.to_pandas()
+    if frame.ndim == 1:
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    if not frame.size:
+        raise InputError("has no rows" if len(frame.columns) else "has no columns")
+    index, columns = frame.index, []
+    names_rows = index.names == [None] and (index.dtype.kind in "iu" or index.is_unique)
+    if not names_rows or (index.dtype.kind == "M"):
+        for n, name in enumerate(index.names):
+            name = f"index {n + 1}" if name is None else name
+            columns.append(_from_pandas(name, index.get_level_values(n)))
+    kept = {column.name for column in columns}  # set_index(drop=False) leaves a column in both
+    columns += [_from_pandas(name, cells) for name, cells in frame.items() if name not in kept]
     return Table(columns, range(1, len(frame) + 1), Sheet([], [], "."))
 
 
-def from_sheet(sheet: Sheet) -> Table:
-    header, rows, lines, width = body(sheet)
-    cells = itertools.islice(zip(*rows, strict=False), width)
-    columns = [Column.of_text("", column) for column in cells]
-    return named(columns, header, lines, sheet)
+def _from_pandas(heading: Any, series: Any) -> Column:
+    import pandas as pd
+
+    name = " ".join(map(str, heading) if isinstance(heading, tuple) else [str(heading)]).strip()
+    series, picks = pd.Series(series, copy=False), None
+    if series.dtype.kind not in "biufMm":
+        picks, levels = series.factorize(use_na_sentinel=False)
+        if isinstance(levels, pd.CategoricalIndex):
+            levels = levels.astype(object)
+        series = pd.Series(levels).infer_objects()
+    if series.dtype.kind == "M":
+        index = pd.DatetimeIndex(series)
+        cells = (index if index.tz is None else index.tz_convert(None)).to_numpy()
+        return Column(name, cells, picks, zone=index.tz)
+    if series.dtype.kind == "m":
+        return Column(name, series.dt.total_seconds().to_numpy(float), picks, "s")
+    if series.dtype.kind in "iu" and not series.hasnans:
+        return Column(name, series.to_numpy(f"{series.dtype.kind}8"), picks)
+    if series.dtype.kind in "biuf":
+        return Column(name, series.to_numpy(float, na_value=np.nan), picks)
+    texts = np.where(series.isna(), "", series.astype(str).str.strip().to_numpy(object))
+    return Column(name, texts, picks)
 
 
-def named(columns: list[Column], header: Row, lines: Any, sheet: Sheet) -> Table:
-    """Name the columns, and leave out empty ones and row numbers."""
-
-    def is_empty(column: Column) -> bool:
-        return column.is_text and not any(column.levels)
-
-    if len(header) == len(columns) - 1 and not is_empty(columns[-1]):
-        header = ("", *header)  # R writes no heading over its row names
-    kept = []
-    for place, column in enumerate(columns):
-        name = header[place].lstrip("# ") if place < len(header) else ""
-        if name or not (is_empty(column) or (header and place == 0 and column.size == len(lines))):
-            column.name = name or f"column {place + 1}"
-            kept.append(column)
-    return Table(kept, lines, sheet)
-
-
-def body(sheet: Sheet) -> tuple[Row, list[Row], list[int], int]:
-    """The header, the rows of data with their lines, and how many cells each has."""
-    header, kept = _find_rows(sheet.rows)
-    rows, lines = [sheet.rows[n] for n in kept], [sheet.lines[n] for n in kept]
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    for row, line in zip(rows, lines, strict=True):
-        if len(row) < width or any(row[width:]):
-            raise InputError(
-                f"line {line} has {len(row)} cells where the others have {width}; "
-                "correct or remove it"
-            )
-    return header, rows, lines, width
-
-
-def _find_rows(rows: list[Row]) -> tuple[Row, list[int]]:
-    """The header, if there is one, and which rows are not titles, units, totals or footnotes."""
-    filled = [len(row) - row.count("") for row in rows]
-    usual = Counter(filled).most_common(1)[0][0]
-    full = (n for n, count in enumerate(filled) if count >= max(3, usual))
-    start = next((n for n in full if any(map(is_number, rows[n]))), None)
-    if start is None:
-        raise InputError("is not a long table: no row has two or more indices and a number")
-
-    header: Row = ()
-    above = [n for n in range(start) if filled[n] >= max(3, usual - 1)]
-    worded = [n for n in above if not any(map(is_number, rows[n]))]
-    tops = [n for n in (start - 1, start) if n >= 0 and _heads_wide_table(rows[n], rows[n + 1 :])]
-    if tops:
-        header, start = rows[tops[0]], tops[0] + 1
-        start += _is_units(rows[start])
-    elif worded:
-        at = max(worded, key=filled.__getitem__)
-        header = rows[at]
-        # Rows with a missing value may come before the first full one.
-        start = next(n for n in range(at + 1, start + 1) if not _is_units(rows[n]))
-
-    last = len(rows) - 1
-    while filled[last] == 1 and not is_number(rows[last][0]):
-        last -= 1
-    label = rows[last][0]
-    if last > start and label.lower() in TOTALS and sum(row[0] == label for row in rows) == 1:
-        last -= 1
-    return header, [n for n in range(start, last + 1) if rows[n] != header]
-
-
-def _heads_wide_table(row: Row, below: list[Row]) -> bool:
-    """Whether a row is two or more names, which no row below repeats, and then an axis."""
-    count = len(list(itertools.takewhile(lambda cell: not is_number(cell), row)))
-    if count < 2 or len(list(itertools.takewhile(is_number, row[count:]))) < 2:
-        return False
-    below = [other for other in below if other != row and len(other) >= len(row) > 0]
-    named = [(row[place], [other[place] for other in below]) for place in range(count)]
-    columns = [column for _, column in named if any(column)]
-    if min(len(columns), len(below)) < 2 or any(
-        name in cells for name, cells in named if any(cells)
-    ):
-        return False
-    if any(2 * sum(map(is_number, column)) > len(column) for column in columns):
-        return not any(name and is_missing(name) for name, _ in named) and (
-            all(row[count - 2 : count]) or not any(row[:count])
+def find(columns: list[Column], name: str) -> Column:
+    wanted = name.strip()
+    found = [column for column in columns if column.name == wanted]
+    found = found or [column for column in columns if column.name.casefold() == wanted.casefold()]
+    if len(found) != 1:
+        check_decoded("".join(column.name for column in columns), "the header")
+        raise InputError(
+            f"has {len(found) or 'no'} columns named {wanted!r} among {names(columns)}"
+            + "; rename one" * bool(found)
         )
-    # Every index is text: its labels must recur, and together tell the rows apart.
-    recur = all(2 * len(set(column)) <= len(column) + 2 for column in columns)
-    return recur and len(set(zip(*columns, strict=True))) == len(below)
+    return found[0]
 
 
-def _is_units(row: Row) -> bool:
-    """Whether a row under the header holds units, and not labels with one missing value."""
-    return not any(map(is_number, row)) and sum(map(is_missing, row)) != 1
+def keys(columns: Sequence[Coded]) -> np.ndarray:
+    """Each row's place in the flattened tensor with these modes, or its rank if that overflows."""
+    found, size = columns[0].codes.astype(np.int64), columns[0].size
+    for column in columns[1:]:
+        if size * column.size >= 2**63:
+            found, size = np.unique(found, return_inverse=True)[1], len(found)
+        found *= column.size
+        found += column.codes
+        size *= column.size
+    return found
+
+
+def are_distinct(columns: Sequence[Coded]) -> bool:
+    """Whether no two rows agree in all these columns."""
+    size, count = math.prod(column.size for column in columns), len(columns[0].codes)
+    if size < count:
+        return False
+    if size > 8 * count:
+        return bool(np.diff(np.sort(keys(columns))).all())
+    taken = np.zeros(size, dtype=bool)
+    taken[keys(columns)] = True
+    return np.count_nonzero(taken) == count
+
+
+def without(columns: list[Any], *left_out: Any) -> list[Any]:
+    places = set(map(id, left_out))
+    return [column for column in columns if id(column) not in places]
+
+
+def names(columns: Sequence[Coded]) -> str:
+    return listing([repr(column.name) for column in columns])

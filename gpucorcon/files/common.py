@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import json
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,7 +32,9 @@ _OLDEST = {"zarr": (3, 1)}  # 3.0 unpickles while it opens a store
 
 def option(name: str, value: str = "") -> str:
     """An option as both Python and the command line spell it."""
-    return f'{name}="{value}" (--{name} {value})' if value else f"{name}= (--{name})"
+    if not value:
+        return f"{name}= (--{name})"
+    return f"{name}={json.dumps(value, ensure_ascii=False)} (--{name} {shlex.quote(value)})"
 
 
 def listing(items: Sequence[str], most: int = 12) -> str:

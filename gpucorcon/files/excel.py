@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import bisect
 import datetime
 import fnmatch
+import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gpucorcon.errors import InputError
 from gpucorcon.files.common import check_fits, listing, option, require
+from gpucorcon.files.request import COUNT
 from gpucorcon.files.text import Sheet, is_number
 
 SUFFIXES = (".xlsx", ".xlsm")
@@ -17,8 +21,10 @@ SUFFIXES = (".xlsx", ".xlsm")
 _Cells = dict[str, dict[int, list[Any]]]  # the values in each sheet's rows that are not empty
 
 
-def sheets(path: Path, wanted: str | None, decimal: str | None) -> dict[str, Sheet]:
-    """The sheets that `wanted` names, or else the visible ones that have rows of numbers."""
+def sheets(
+    path: Path, wanted: str | None, decimal: str | None, is_log: bool = False
+) -> dict[str, Sheet]:
+    """The sheets that `wanted` names, or else the visible ones, if they have numbers or a log."""
     cells, formulas = _cells(path, wanted, computed=False)
     if formulas:
         cells, unsaved = _cells(path, wanted, computed=True)
@@ -29,10 +35,39 @@ def sheets(path: Path, wanted: str | None, decimal: str | None) -> dict[str, She
                 "workbook in a spreadsheet program and save it"
             )
     found = {name: _as_text(rows, decimal) for name, rows in cells.items()}
-    tables = {name: sheet for name, sheet in found.items() if any(map(_has_values, sheet.rows))}
+    is_data = _has_labels if is_log else _has_values
+    tables = {name: sheet for name, sheet in found.items() if any(map(is_data, sheet.rows))}
     if not tables:
-        raise InputError(f"has no rows of numbers in its sheets {listing(list(found))}")
+        raise InputError(
+            f"has no rows of numbers in its sheets {listing(list(found))}"
+            + f"; if each row is one event, give {COUNT}" * (not is_log)
+        )
     return tables
+
+
+def unmerged(path: Path, name: str, sheet: Sheet) -> Sheet:
+    """The sheet with each cell that is merged over several rows given to all of them."""
+    if all(map(all, sheet.rows)):
+        return sheet
+    sheet = replace(sheet, rows=list(sheet.rows))
+    openpyxl = require("openpyxl")
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        # The streaming reader does not list merged cells, and the other makes each an object.
+        with openpyxl.load_workbook(file, read_only=True)[name]._get_source() as source:
+            merged = re.findall(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""", source.read())
+    for span in merged:
+        left, top, _, bottom = openpyxl.utils.range_boundaries(span.decode())
+        first, end = bisect.bisect_left(sheet.lines, top), bisect.bisect(sheet.lines, bottom)
+        if first < end and sheet.lines[first] == top:
+            label = sheet.rows[first][left - 1 : left]
+            for at, row in enumerate(sheet.rows[first:end], first):
+                sheet.rows[at] = row[: left - 1] + label + row[left:]
+    return sheet
+
+
+def _has_labels(row: tuple[str, ...]) -> bool:
+    return len(row) - row.count("") > 1
 
 
 def _has_values(row: tuple[str, ...]) -> bool:

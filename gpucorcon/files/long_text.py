@@ -5,27 +5,34 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files.columns import Column, Table, body, from_sheet, named
+from gpucorcon.files import rows, times
+from gpucorcon.files.columns import Column, Table
 from gpucorcon.files.common import version
+from gpucorcon.files.request import Request
+from gpucorcon.files.roles import VALUE_NAMES
 from gpucorcon.files.text import SPELLINGS, Row, Sheet, is_missing, is_number, opened, split
 
 ENDS = 2000  # lines at each end of a long file, from which its layout is told
 _CHUNK_CELLS = 1 << 20  # parsed at a time
-# How pandas parses a column: as measured values, as numbers that recur, as labels among which
-# there is a word (it would convert labels that are all numbers), or as any text.
-_VALUES, _NUMBERS, _WORDS, _TEXT = "values", "numbers", "category", "object"
+# How pandas parses a column: as measured values, as the bytes of numbers that may be labels, as
+# labels among which there is a word (it would convert labels that are all numbers), as any text,
+# as just enough to see an empty cell, or as times in the format that follows the prefix.
+_VALUES, _DIGITS, _WORDS, _TEXT, _UNUSED, _TIMES = "float", "S16", "category", "object", "S1", "@"
 
 
-def read(path: Path, head: list[str], decimal: str | None, encoding: str | None) -> Table:
+def read(
+    path: Path, head: list[str], decimal: str | None, encoding: str | None, request: Request
+) -> Table:
     """Read the columns of a file that starts with the lines in `head`.
 
     What pandas cannot vouch for is read row by row, which names the line of any fault.
     """
-    sheet = Sheet.parse(head, decimal)
+    sheet = rows.parse(head, decimal, request)
     count, blocks, signs = 0, deque[str](maxlen=2), set[str]()
     with opened(path, encoding) as file:
         while block := file.read(1 << 20):
@@ -39,11 +46,13 @@ def read(path: Path, head: list[str], decimal: str | None, encoding: str | None)
     tail = tail[max(0, len(tail) - ENDS, len(head) + len(tail) - count - 1) :]
     sheet.extend(tail, count + 1 - len(tail))
 
-    header, rows, lines, width = body(sheet)
+    header, ends, lines, width = rows.body(sheet, request)
     span = range(lines[0], lines[-1] + 1)
-    kinds = [_kind(sheet, [row[place] for row in rows], lines) for place in range(width)]
+    samples = [[row[place] for row in ends] for place in range(width)]
+    names = header + ("",) * width
+    kinds = [_kind(sheet, names[n], cells, lines, request) for n, cells in enumerate(samples)]
     # With more cells in its first row than it has names, pandas would make some an index.
-    for attempt in [kinds, [_TEXT] * width] if len(rows[0]) == width else []:
+    for attempt in [kinds, [_TEXT] * width] if len(ends[0]) == width else []:
         try:
             columns = _parse(path, encoding, sheet, span, attempt, quoted)
         except ValueError:
@@ -53,38 +62,63 @@ def read(path: Path, head: list[str], decimal: str | None, encoding: str | None)
         doubtful = _equal_to(columns[-1:], ("",)) & ~skipped
         if doubtful.any() and _has_short_rows(path, encoding, sheet, span, doubtful, width, quoted):
             break
-        if not skipped.any():
-            return named(columns, header, span, sheet)
-        columns = [Column("", column.by_row(column.cells)[~skipped]) for column in columns]
-        return named(columns, header, span.start + np.flatnonzero(~skipped), sheet)
-    return from_sheet(Sheet.read(path, decimal, encoding))
+        kept: Any = span
+        if skipped.any():
+            columns = [Column("", column.by_row(column.cells)[~skipped]) for column in columns]
+            kept = span.start + np.flatnonzero(~skipped)
+        for column, cells in zip(columns, samples, strict=True):
+            column.zone = times.zone(cells[0])
+        return rows.named(columns, header, kept, sheet)
+    with opened(path, encoding) as file:
+        return rows.from_sheet(rows.parse(file.readlines(), decimal, request), request)
 
 
 def _equal_to(columns: list[Column], row: Row) -> np.ndarray:
-    """Which rows hold just these cells."""
+    """Which rows hold just these cells. A cell that was not kept as text is only empty or not."""
     equal = np.full(len(columns[0]), len(row) == len(columns))
+    if any(row) and not any(column.is_text for column in columns):
+        equal[:] = False
     for column, cell in zip(columns[::-1], row[::-1], strict=False):
         if equal.any():
             cells = column.cells
             equal &= column.by_row(
-                cells == cell if column.is_text else np.isnan(cells) & (not cell)
+                cells == cell if column.is_text else np.isnan(cells) == (not cell)
             )
     return equal
 
 
-def _kind(sheet: Sheet, cells: list[str], lines: list[int]) -> str:
+def _kind(sheet: Sheet, name: str, cells: list[str], lines: list[int], request: Request) -> str:
     """The quickest way to parse a column with these cells that keeps what it says."""
-    distinct = set(cells)
+    name, distinct = name.lstrip("# ").casefold(), set(cells)
+    modes, values = ({n.casefold() for n in request.names(key)} for key in ("modes", "variable"))
+    is_mode = name in modes if modes else request.count
+    listed = request.count or (values and ":" not in "".join(values))
+    if (
+        name
+        and modes
+        and listed
+        and name not in modes | values | {str(request.variable).casefold()}
+    ):
+        return _UNUSED
+    recur = 2 * len(distinct) <= len(cells)
     if any(not is_number(cell) and not is_missing(cell) for cell in distinct):
-        return _WORDS
+        found = times.readings(cells, request.dates)
+        if len(found) == 1 and not np.isnat(*found.values()).any():
+            return _TIMES + next(iter(found))
+        return _WORDS if recur else _TEXT
+    if request.dates and times.formats(cells[0], request.dates):
+        return _TEXT
+    # A label such as 007 may stand in any line, so numbers that may be labels are kept as text.
+    is_value = not is_mode and (modes or name in values | VALUE_NAMES or is_number(name))
+    may_label = is_mode or recur or all(map(str.isalnum, distinct))
+    if may_label and not is_value and not (name and name == request.binning[0].casefold()):
+        return _DIGITS if max(map(len, distinct)) <= 12 else _TEXT
     try:
         sheet.numbers(cells, lines)
     except InputError:
         return _TEXT
     # Unless these rows settle the decimal mark, other rows must.
-    if not any(cells) or not (sheet.decimal or sheet.separator == ","):
-        return _TEXT
-    return _VALUES if 2 * len(distinct) > len(cells) else _NUMBERS
+    return _VALUES if any(cells) and (sheet.decimal or sheet.separator == ",") else _TEXT
 
 
 def _parse(
@@ -95,9 +129,8 @@ def _parse(
 
     # From 3.1 on, pandas always rounds correctly, and warns of this option.
     exact = {"float_precision": "round_trip"} if version(pd) < (3, 1) else {}
-    arrays = [np.empty(len(span), float if kind == _VALUES else np.int32) for kind in kinds]
+    arrays: list[np.ndarray] = []
     labels: list[list[np.ndarray]] = [[] for _ in kinds]
-    numeric = [place for place, kind in enumerate(kinds) if kind in (_VALUES, _NUMBERS)]
     done = 0
     with opened(path, encoding) as file:
         deque(itertools.islice(file, span.start - 1), maxlen=0)
@@ -107,8 +140,8 @@ def _parse(
             names=range(len(kinds)),
             nrows=len(span),
             chunksize=_CHUNK_CELLS // len(kinds) + 1,
-            dtype=dict(enumerate(kinds)) | dict.fromkeys(numeric, float),
-            na_values=dict.fromkeys(numeric, SPELLINGS),
+            dtype={n: _TEXT if k.startswith(_TIMES) else k for n, k in enumerate(kinds)},
+            na_values={n: SPELLINGS for n, kind in enumerate(kinds) if kind == _VALUES},
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=quoted,  # which is slower, and matters only before a quote
@@ -117,29 +150,65 @@ def _parse(
             **exact,
         ):
             for place, kind in enumerate(kinds):
-                if kind == _VALUES:
-                    cells = levels = chunk[place].to_numpy()
-                else:
-                    cells, found = chunk[place].factorize(use_na_sentinel=False)
-                    levels = found.to_numpy(float if place in numeric else object)
-                    cells += sum(map(len, labels[place]))
-                    labels[place].append(levels if place in numeric else _trimmed(levels))
-                if place in numeric and np.isinf(levels).any():
-                    raise ValueError("a cell is infinite")
+                cells = _convert(chunk[place], kind, labels[place])
+                if not done:
+                    arrays.append(np.empty(len(span), np.int32 if labels[place] else cells.dtype))
                 arrays[place][done : done + len(chunk)] = cells
             done += len(chunk)
     if done != len(span):
         raise ValueError("a row takes several lines")
     return [
-        Column("", np.concatenate(found), array) if found else Column("", array)
+        _labelled(np.concatenate(found), array) if found else Column("", array)
         for array, found in zip(arrays, labels, strict=True)
     ]
 
 
-def _trimmed(labels: np.ndarray) -> np.ndarray:
-    if not all(isinstance(label, str) and "\n" not in label for label in labels):
+def _convert(series: Any, kind: str, labels: list[np.ndarray]) -> np.ndarray:
+    """A chunk of a column as numbers or times, or as places among `labels`, which it extends."""
+    if kind == _UNUSED:
+        return np.where(np.asarray(series, kind) == b"", np.float16("nan"), np.float16(0))
+    if kind == _VALUES:
+        if np.isinf(cells := series.to_numpy()).any():
+            raise ValueError("a cell is infinite")
+        return cells
+    if kind.startswith(_TIMES):
+        cells = times.parse(series.to_numpy(object), kind.removeprefix(_TIMES))
+        if (series[np.isnat(cells)] != "").any():
+            raise ValueError("a cell is not a date")
+        return cells
+    codes, levels = _factorize(np.asarray(series, kind) if kind == _DIGITS else series)
+    labels.append(levels)
+    return codes + sum(map(len, labels[:-1]))
+
+
+def _factorize(cells: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct cells. Sixteen bytes are hashed as two integers, which is quickest."""
+    import pandas as pd
+
+    if cells.dtype.kind != "S":
+        codes, levels = pd.factorize(cells, use_na_sentinel=False)
+        return codes, np.asarray(levels, dtype=object)
+    first, second = np.ascontiguousarray(cells).view(np.uint64).reshape(-1, 2).T
+    codes = pd.factorize(first)[0]
+    if second.any():
+        codes = pd.factorize(codes * len(cells) + pd.factorize(second)[0])[0]
+    rows = np.empty(codes.max() + 1, np.intp)
+    rows[codes] = np.arange(len(cells))
+    return codes, cells[rows]
+
+
+def _labelled(labels: np.ndarray, picks: np.ndarray) -> Column:
+    """The column whose rows pick from the labels of all the chunks."""
+    codes, levels = _factorize(labels)
+    if levels.dtype.kind == "S":
+        if np.strings.str_len(levels).max() == levels.itemsize:
+            raise ValueError("a label may have been cut short")
+        levels = np.strings.decode(levels, "utf-8")
+    texts = levels.tolist()
+    if not all(isinstance(label, str) and "\n" not in label for label in texts):
         raise ValueError("a label was converted, or takes several lines")
-    return np.array([label.strip() for label in labels], dtype=object)
+    trimmed = np.array([label.strip() for label in texts], dtype=object)
+    return Column("", trimmed, codes.astype(np.min_scalar_type(len(texts)))[picks])
 
 
 def _has_short_rows(

@@ -45,7 +45,7 @@ def _tensor(variables: dict[str, Any], variable: str | None) -> LabeledTensor:
     objects = {name: node for name, node in found.items() if isinstance(node, dict)}
     arrays = {name: node for name, node in found.items() if name not in objects}
     shapes = numeric_shapes(arrays)
-    folded = {name: dims for name in shapes if (dims := _folded_shape(name, arrays))}
+    folded = {name: dims for name in shapes if (dims := folded_shape(name, arrays))}
     for name, fields in objects.items():
         shapes[name] = _integers(fields["size"]) if "subs" in fields else fields["data"].shape
     shapes |= folded
@@ -61,7 +61,7 @@ def _tensor(variables: dict[str, Any], variable: str | None) -> LabeledTensor:
     if name in objects:
         fields = objects[name]
         return _sptensor(fields) if "subs" in fields else _dataset(name, fields)
-    data = _fold(name, arrays[name], folded[name]) if name in folded else arrays[name]
+    data = fold(name, arrays[name], folded[name]) if name in folded else arrays[name]
     beside = siblings(arrays, name, ".")
     vectors = {
         key: array for key, array in beside.items() if not key.lower().startswith(("dim", "size"))
@@ -112,17 +112,17 @@ def _integers(vector: Any) -> Shape:
     return tuple(int(n) for n in np.ravel(vector))
 
 
-def _folded_shape(name: str, arrays: dict[str, Any]) -> Shape | None:
+def folded_shape(name: str, arrays: dict[str, Any], separator: str = ".") -> Shape | None:
     """The shape that ``DimX`` gives to a matrix ``X``."""
     if arrays[name].ndim == 2:
-        wanted = "dim" + name.rpartition(".")[2].lower()
-        for other, dims in siblings(arrays, name, ".").items():
+        wanted = "dim" + name.rpartition(separator)[2].lower()
+        for other, dims in siblings(arrays, name, separator).items():
             if other.lower() == wanted and dims.dtype.kind in "iuf" and math.prod(dims.shape) > 2:
                 return _integers(dims)
     return None
 
 
-def _fold(name: str, matrix: Any, shape: Shape) -> Any:
+def fold(name: str, matrix: Any, shape: Shape) -> Any:
     if matrix.shape != (shape[0], math.prod(shape[1:])):
         raise InputError(
             f"{name} is {shape_text(matrix.shape)}, but its Dim variable says {shape_text(shape)}, "

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import columns, samples, table
+from gpucorcon.files import columns, matlab, samples, table
 from gpucorcon.files.block import Labels
 from gpucorcon.files.common import (
     check_fits,
     choose,
+    listing,
     match_axes,
     numeric_shapes,
     option,
@@ -22,38 +23,96 @@ from gpucorcon.files.common import (
     siblings,
 )
 from gpucorcon.files.layouts import Matrix
+from gpucorcon.files.modes import CODE, plain
+from gpucorcon.files.request import Request, join
 from gpucorcon.labels import Axis, LabeledTensor
 
 SUFFIXES = (".rds", ".rda", ".rdata")
 
 
-def read(
-    path: Path, variable: str | None = None, modes: Sequence[str] | str | None = None
-) -> LabeledTensor:
-    """Read an array, a list of eemR's matrices or a data frame. List items are ``list/item``."""
+def read(path: Path, request: Request) -> LabeledTensor:
+    """Read an array, a list of matrices or a data frame. List items are ``list/item``."""
     saved = _parse(path)
+    # The one object of an .rds file has no name. If it is a list, its items go by theirs alone.
     found = _flatten(saved if isinstance(saved, dict) else {path.stem: saved})
     frames = {name: node for name, node in found.items() if hasattr(node, "columns")}
-    lists = {name: node for name, node in found.items() if isinstance(node, list)}
-    arrays = {name: node for name, node in found.items() if name not in frames | lists}
-    shapes = numeric_shapes(arrays) | {name: frame.shape for name, frame in frames.items()}
-    shapes |= {name: (len(eems), *eems[0]["x"].shape) for name, eems in lists.items()}
-    if (
-        len(frames) == 1
-        and variable in next(iter(frames.values())).columns
-        and variable not in shapes
-    ):
-        return table.fold(columns.from_frame(*frames.values()), variable, modes)
+    eems = {name: node for name, node in found.items() if isinstance(node, list)}
+    arrays = {name: node for name, node in found.items() if name not in frames | eems}
+    shapes = numeric_shapes(arrays)
+    folded = {name: s for name in shapes if (s := matlab.folded_shape(name, arrays, "/"))}
+    stacks = _stacks(found, shapes, path.stem if path.suffix.lower() == ".rds" else "")
+    shapes |= folded | {name: frame.shape for name, frame in frames.items()}
+    shapes |= {name: (len(items), *items[0]["x"].shape) for name, items in eems.items()}
+    shapes |= {name: (len(items), *shapes[items[0]]) for name, items in stacks.items()}
+
+    variable = None if request.variable is None else join(request.names("variable"))
+    if frames and request.given and variable not in shapes:
+        return _from_frames(frames, request)
     name = choose(shapes, variable)
     if name in frames:
-        return table.fold(columns.from_frame(frames[name].reset_index(drop=True)), None, modes)
-    if modes is not None:
-        raise InputError(f"{option('modes')} does not apply to an array; leave it out")
-    if name in lists:
-        return _eems(name, lists[name])
-    array = arrays[name]
-    beside = match_axes(array.shape, siblings(arrays, name))
+        return _from_frames({name: frames[name]}, replace(request, variable=None))
+    if extra := [given for given in request.given if given != "variable"]:
+        raise InputError(f"{option(extra[0])} does not apply to an array; leave it out")
+    if name in eems:
+        return _eems(name, eems[name])
+    if name in stacks:
+        return _stacked({item: arrays[item] for item in stacks[name]})
+    array, others = arrays[name], siblings(arrays, name)
+    if name in folded:
+        others = {key: other for key, other in others.items() if not key.lower().startswith("dim")}
+        array = matlab.fold(name, _values(array), folded[name])
+    beside = match_axes(array.shape, others)
     return LabeledTensor(_values(array), tuple(_axis(array, n, a) for n, a in enumerate(beside)))
+
+
+def _from_frames(frames: dict[str, Any], request: Request) -> LabeledTensor:
+    """Fold the frame that `variable` starts with, as in ``panel/sweet,sour``, or the only one."""
+    values = request.names("variable")
+    starts = [name for name in frames if values and values[0].startswith(f"{name}/")]
+    if starts:
+        frames = {starts[0]: frames[starts[0]]}
+        request = replace(request, variable=[v.removeprefix(f"{starts[0]}/") for v in values])
+    wanted = {name.casefold() for name in request.names("modes") + request.names("variable")}
+    holding = [n for n, f in frames.items() if wanted <= {str(c).casefold() for c in f.columns}]
+    name, *others = holding or frames
+    if others:
+        example = f"{name}/{join(values)}" if values else name
+        raise InputError(
+            f"holds the data frames {listing([name, *others])}; name one, as in "
+            + option("variable", example)
+        )
+    return table.fold(columns.from_frame(frames[name].reset_index(drop=True)), request)
+
+
+def _stacks(found: dict[str, Any], shapes: dict[str, Any], outermost: str) -> dict[str, list[str]]:
+    """The lists that hold nothing but matrices of one shape, with their items."""
+    lists: dict[str, list[str]] = {}
+    for name in found:
+        lists.setdefault(name.rpartition("/")[0] or outermost, []).append(name)
+    return {
+        name: items
+        for name, items in lists.items()
+        if name and name not in found and len(items) > 1 and len(shapes.get(items[0], ())) == 2
+        if all(shapes.get(item) == shapes[items[0]] for item in items)
+    }
+
+
+def _stacked(matrices: dict[str, Any]) -> LabeledTensor:
+    """A list's matrices as sample x row x column. Their labels must agree."""
+    sides = list(enumerate([Axis("row"), Axis("column")]))
+    (first, axes), *others = (
+        (name, [_axis(matrix, *side) for side in sides]) for name, matrix in matrices.items()
+    )
+    for name, theirs in others:
+        if any(a.labels(0) != b.labels(0) for a, b in zip(axes, theirs, strict=True)):
+            raise InputError(
+                f"{first} and {name} differ in their dimnames; give them the same, in the same "
+                f"order, or read one with {option('variable', first)}"
+            )
+    names = np.array([name.rpartition("/")[2] for name in matrices])
+    return LabeledTensor(
+        np.stack(list(map(_values, matrices.values()))), (Axis("sample", names), *axes)
+    )
 
 
 def _parse(path: Path) -> Any:
@@ -71,7 +130,20 @@ def _parse(path: Path) -> Any:
         expanders[kind] = checked(expanders[kind])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about classes that it leaves as lists
-        return rdata.read_rda(path, altrep_constructor_dict=expanders)
+        classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _days, "POSIXct": _moments}
+        return rdata.read_rda(path, altrep_constructor_dict=expanders, constructor_dict=classes)
+
+
+def _days(days: Any, attributes: Any) -> np.ndarray:
+    return np.floor(_values(days).astype(float)).astype("datetime64[D]").astype("datetime64[s]")
+
+
+def _moments(seconds: Any, attributes: Any) -> Any:
+    import pandas as pd
+
+    utc = np.round(1e6 * _values(seconds).astype(float)).astype("datetime64[us]")
+    zone = str(np.ravel(attributes.get("tzone", ""))[0])
+    return pd.DatetimeIndex(utc, tz="UTC").tz_convert(zone or "UTC").array
 
 
 def _flatten(items: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
@@ -112,7 +184,9 @@ def _axis(array: Any, mode: int, default: Axis) -> Axis:
         return Axis(name, default.values)
     values = np.asarray(array.coords[dimension]).astype(str)
     try:
-        return Axis(name, values.astype(float))
+        return Axis(
+            name, values if any(map(CODE.fullmatch, values)) else plain(values.astype(float))
+        )
     except ValueError:
         return Axis(name, values)
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from pathlib import Path
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import columns, excel, layouts, long_text, samples, table
+from gpucorcon.files import columns, excel, layouts, long_text, rows, samples, table
 from gpucorcon.files.common import check_fits, listing, option, require
+from gpucorcon.files.request import Request
 from gpucorcon.files.text import Sheet, opened
 from gpucorcon.labels import LabeledTensor
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 def read_text(
     path: Path,
-    variable: str | None = None,
-    modes: Sequence[str] | str | None = None,
+    request: Request,
     decimal: str | None = None,
     encoding: str | None = None,
     axes: str | None = None,
@@ -25,31 +26,31 @@ def read_text(
     """Read a table, a run of several samples or, if told its axes, one sample's matrix."""
     with opened(path, encoding) as file:
         head = list(itertools.islice(file, long_text.ENDS))
-    sheet = Sheet.parse(head, decimal)
+    sheet = rows.parse(head, decimal, request)
     is_long = len(head) == long_text.ENDS
-    if _is_matrix(sheet, variable, modes, axes, header):
+    if _is_matrix(sheet, request, axes, header):
         sheet = Sheet.read(path, decimal, encoding) if is_long else sheet
         return samples.stack([samples.Part(path.stem, path.name, sheet)], axes, header)
     if is_long:
-        return table.fold(long_text.read(path, head, decimal, encoding), variable, modes)
-    return table.fold(columns.from_sheet(sheet), variable, modes)
+        return table.fold(long_text.read(path, head, decimal, encoding, request), request)
+    return table.fold(rows.from_sheet(sheet, request), request)
 
 
 def read_excel(
     path: Path,
-    variable: str | None = None,
-    modes: Sequence[str] | str | None = None,
+    request: Request,
     decimal: str | None = None,
     axes: str | None = None,
     header: int | None = None,
     sheet: str | None = None,
 ) -> LabeledTensor:
     """Read one sheet as a text file would be read, and several as one sample each."""
-    sheets = excel.sheets(path, sheet, decimal)
-    first = next(iter(sheets.values()))
-    if len(sheets) == 1 and not _is_matrix(first, variable, modes, axes, header):
-        return table.fold(columns.from_sheet(first), variable, modes)
-    if variable is not None or modes is not None:
+    sheets = excel.sheets(path, sheet, decimal, is_log=request.count)
+    if len(sheets) == 1:
+        only = excel.unmerged(path, *next(iter(sheets.items())))
+        if not _is_matrix(only, request, axes, header):
+            return table.fold(rows.from_sheet(only, request), request)
+    if request.given:
         raise InputError(f"name one of the sheets {listing(list(sheets))} with {option('sheet')}")
     parts = [samples.Part(name, f"sheet {name!r}", found) for name, found in sheets.items()]
     try:
@@ -60,24 +61,41 @@ def read_excel(
         raise InputError(f"{error}; to read only some sheets, give {option('sheet')}") from error
 
 
-def read_parquet(
-    path: Path, variable: str | None = None, modes: Sequence[str] | str | None = None
-) -> LabeledTensor:
-    """Read a long or a wide table."""
-    with require("pyarrow.parquet").ParquetFile(path) as file:
-        check_fits((file.metadata.num_rows, file.metadata.num_columns))
-        frame = file.read().to_pandas()
-    return table.fold(columns.from_frame(frame), variable, modes)
+def is_parquet_folder(path: Path) -> bool:
+    """Whether a folder is one table in parts, as pandas, Arrow and Spark write it."""
+    if not path.is_dir():
+        return False
+    inside = (one for one in path.iterdir() if not one.name.startswith((".", "_")))
+    first = next(inside, None)
+    return first is not None and all(
+        one.suffix.lower() in PARQUET_SUFFIXES or ("=" in one.name and is_parquet_folder(one))
+        for one in itertools.chain([first], inside)
+    )
 
 
-def _is_matrix(
-    sheet: Sheet, variable: object, modes: object, axes: str | None, header: int | None
-) -> bool:
+def read_parquet(path: Path, request: Request) -> LabeledTensor:
+    """Read a file, or a folder whose subfolders, such as ``site=a``, give the first columns."""
+    require("pyarrow.parquet")
+    arrow, datasets = require("pyarrow"), require("pyarrow.dataset")
+    inner, keys = path, []
+    while inner.is_dir():
+        inner = next(one for one in inner.iterdir() if not one.name.startswith((".", "_")))
+        keys += [inner.name.partition("=")[0]] * inner.is_dir()
+    # Left to itself, Arrow would take site=007 for the number 7.
+    parts = datasets.partitioning(arrow.schema((key, "string") for key in keys), flavor="hive")
+    found = datasets.dataset(str(path), format="parquet", partitioning=parts)
+    check_fits((found.count_rows(), len(found.schema)))
+    frame = found.to_table().to_pandas()
+    frame = frame[sorted(frame.columns, key=lambda name: (*keys, name).index(name))]
+    return table.fold(columns.from_frame(frame), request)
+
+
+def _is_matrix(sheet: Sheet, request: Request, axes: str | None, header: int | None) -> bool:
     if axes is None and header is None:
-        return variable is None and modes is None and layouts.has_paired_scans(sheet)
-    if variable is not None or modes is not None:
+        return not request.given and layouts.has_paired_scans(sheet)
+    if request.given:
         raise InputError(
-            f"{option('axes')} and {option('header')} describe a matrix, and {option('modes')} "
-            f"and {option('variable')} a table; give only one kind"
+            f"{option('axes')} and {option('header')} describe a matrix, and "
+            f"{option(request.given[0])} a table; give only one kind"
         )
     return True

@@ -32,8 +32,14 @@ def add_to(parser: argparse.ArgumentParser, required: bool) -> None:
     source.add_argument("--dataset", choices=DATASETS, help="a built-in tensor in place of FILE")
     add = group.add_argument
     add("--slice", metavar="INDEX", help="the part to use, in NumPy's notation, such as :,9:,:")
-    add("--variable", metavar="NAME", help="the array in a file, or a table's value column")
+    add("--variable", metavar="NAME", help="the array in a file, or a table's value columns")
     add("--modes", metavar="NAMES", help="a table's index columns, such as sample,em,ex")
+    add("--count", action="store_const", const=True, help="count a table's rows, as events")
+    add("--repeats", choices=("sum", "mean"), help="combine rows that have the same labels")
+    add("--absent", choices=("zero", "missing"), help="what a combination without a row is")
+    add("--shared", metavar="NAMES", help="modes that get one set of labels, such as from,to")
+    add("--period", metavar="UNIT", help="bin dates by minute, hour, day, week, month or year")
+    add("--dates", metavar="FORMAT", help="the format of a table's dates, such as %%d/%%m/%%Y")
     add("--decimal", metavar="MARK", help="a table's decimal mark, . or ,")
     add("--encoding", metavar="NAME", help="the encoding of text that is not UTF-8")
     add(
