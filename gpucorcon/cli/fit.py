@@ -15,8 +15,8 @@ import gpucorcon
 from .. import eem, options
 from ..backend.arrays import to_host
 from ..errors import InputError
-from ..labels import LabeledTensor, shape_text
-from ..models import file, summary, tables
+from ..labels import LabeledTensor
+from ..models import file, strongest, summary, tables
 from ..models.diagnosis import PLOTS, Diagnosis
 from ..preparation import scatter
 from ..preparation.repeat import describe
@@ -96,9 +96,10 @@ def _text(found: Diagnosis, seed: int) -> str:
         ]
 
     model = found.model
-    heading = f"PARAFAC model of a {shape_text(model.shape)} tensor, {summary.title(model)}"
-    lines = [f"{heading}, seed {seed}", "", *rows(summary.facts(found)), ""]
+    lines = [f"{summary.heading(model)}, seed {seed}", "", *rows(summary.facts(found))]
     lines += [
+        *strongest.lines(model),
+        "",
         "Above the limits of leverage or residuals:",
         *rows(summary.outliers(found.influence)),
     ]
@@ -113,6 +114,7 @@ def _document(found: Diagnosis, source: str, settings: dict[str, Any]) -> dict[s
         **{name: getattr(model, name) for name in names},
         "corcondia": found.consistency.score if found.scorable else np.nan,
         "weights": to_host(model.weights),
+        "strongest": strongest.names(model),
         "cautions": summary.cautions(model),
         "outliers": [mode.outliers for mode in found.influence],
         "preparation": describe(model.preparation),

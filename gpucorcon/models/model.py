@@ -18,13 +18,14 @@ from ..errors import InputError
 from ..labels import LabeledTensor
 from ..preparation import scatter
 from ..reporting import output
-from . import file, matching, prediction, tables
+from . import file, matching, prediction, strongest, summary, tables
 from .diagnosis import Diagnosis, PlotKind
 from .influence import Influence
 from .record import ModelRecord
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,34 @@ class CPModel(ModelRecord):
             preparation=tensor.preparation,
             sample_mode=scatter.sample_mode(tensor.axes),
         )
+
+    def __str__(self) -> str:
+        heading = f"{summary.heading(self)}, {self.explained:.3f} % explained"
+        cautions = [f"Caution: {caution}" for caution in summary.cautions(self)]
+        return "\n".join([heading, *strongest.lines(self), *cautions])
+
+    def top(self, count: int = strongest.SHOWN) -> DataFrame:
+        """Each component's strongest labels in each mode.
+
+        Parameters
+        ----------
+        count
+            How many to list for one component and mode.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns ``component`` (from 1), ``mode``, ``label`` and ``loading``. The
+            largest loading comes first, whatever its sign. An index stands in for a missing label.
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, parafac
+        >>> model = parafac(datasets.fluorescence(shape=(9, 20, 8)), 2, rng=0)
+        >>> model.top(1)["mode"].tolist()[:3]
+        ['sample', 'emission', 'excitation']
+        """
+        return strongest.frame(self, options.whole(count, "count"))
 
     @on_input_device
     def reconstruct(self) -> Array:

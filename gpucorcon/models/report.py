@@ -7,7 +7,7 @@ from typing import Any
 
 from ..labels import shape_text
 from ..reporting import pages
-from . import plot, summary
+from . import plot, strongest, summary
 from .diagnosis import Diagnosis
 
 CAPTIONS = {
@@ -33,6 +33,7 @@ def page(found: Diagnosis, sample: Any = None, settings: Mapping[str, Any] | Non
         model=model,
         shape=shape_text(model.shape, " × "),
         facts=summary.facts(found),
+        strongest=strongest.names(model),
         cautions=summary.cautions(model),
         outliers={} if found.x is None else summary.outliers(found.influence),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
+from ..labels import shape_text
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable
 from .diagnosis import Diagnosis
@@ -16,6 +17,10 @@ _MOST_OUTLIERS = 12
 
 def title(model: ModelRecord) -> str:
     return f"{model.rank} component{'s' * (model.rank > 1)}"
+
+
+def heading(model: ModelRecord) -> str:
+    return f"PARAFAC model of a {shape_text(model.shape)} tensor, {title(model)}"
 
 
 def facts(found: Diagnosis) -> dict[str, str]:
