@@ -5,18 +5,15 @@ from __future__ import annotations
 import contextlib
 import io
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..backend.arrays import to_host
 from ..backend.choice import BackendName
-from ..backend.contraction import contract
-from ..backend.random import starting_values
 from ..data import Source
+from ..data.snapshot import fingerprint, unchanged
 from ..errors import InputError
 from ..reporting import output
 from .compression import VERSION
@@ -85,13 +82,13 @@ class Checkpoint:
     def claim(self, source: Source, settings: dict[str, Any]) -> None:
         """Record the job, or refuse one that differs from the job already recorded."""
         if not self._settings:
-            marks = _fingerprint(source).tolist()
+            marks = fingerprint(source).tolist()
             manifest = {"checkpoint_version": VERSION, "settings": settings, "data": marks}
             output.write(self.folder / _MANIFEST, json.dumps(manifest, indent=1), overwrite=True)
             return
         wanted = json.loads(json.dumps(settings))
         changed = [name for name, value in wanted.items() if self._settings.get(name) != value]
-        if changed or not _same(_fingerprint(source), self._marks):
+        if changed or not unchanged(self._marks, fingerprint(source)):
             raise InputError(
                 f"the checkpoint in {self.folder} was made with other"
                 f" {', '.join(changed) or 'data'}: repeat that run's call, or name a new folder"
@@ -117,22 +114,3 @@ class Checkpoint:
         np.save(buffer, outcome)
         name = f"batch-{scheme}-{start}-{rank}.npy" if rank else f"batch-{scheme}-{start}.npy"
         output.write(self.folder / name, buffer.getvalue(), overwrite=True)
-
-
-def _fingerprint(source: Source) -> np.ndarray:
-    """Random projections see every entry, and agree to rounding however the data is stored."""
-    probes = [
-        starting_values(source.xp, 0, (n,), (1, 2, length)) / math.sqrt(length)
-        for n, length in enumerate(source.shape)
-    ]
-    marks = to_host(source.project(probes)).ravel()
-    if source.observed is None:
-        return marks
-    gaps = to_host(contract((~source.observed)[None].astype(float), probes)).ravel()
-    return marks + gaps * math.sqrt(source.squared_norm / source.entries)
-
-
-def _same(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    return ours.shape == theirs.shape and bool(
-        np.linalg.norm(ours - theirs) <= 1e-11 * np.linalg.norm(ours)
-    )
