@@ -15,7 +15,10 @@ constexpr double RIDGE = 1e-12;
 constexpr double FIRST_DAMPING = 1e-3;
 constexpr double LEAST_DAMPING = 1e-13;
 
-constexpr int R = RANK, RR = R * R, UNKNOWNS = 2 * RR;
+constexpr int R = RANK, RR = R * R, UNKNOWNS = 2 * R * (R - 1);
+
+// Where E_n[i, r] is among the unknowns. The diagonal, which is zero, is not among them.
+DEVICE int place(int n, int i, int r) { return (n * R + i) * (R - 1) + r - (r > i); }
 
 // The loadings of the two rest modes, end to end in R x (J + K), and their two Gram matrices.
 struct Point {
@@ -46,7 +49,7 @@ struct Fit {
         descent = arena.take(R * width);
         system = arena.take(UNKNOWNS * (UNKNOWNS + 1));
         sides = arena.take(2 * RR);
-        e = arena.take(2 * RR);
+        e = arena.take(UNKNOWNS);
         coupling = arena.take(2 * RR);
         inverses = arena.take(2 * RR);
         h = arena.take(RR);
@@ -172,26 +175,28 @@ struct Fit {
                               [&](int r, int s) { return damped(n, r, s); });
         });
         // Equation (n, i, r), unknown E_m[q, s].
-        for_each(UNKNOWNS * R, [&](int index) {
+        for_each(2 * RR * R, [&](int index) {
             const int equation = index / R, q = index % R;
             const int n = equation / RR, i = equation / R % R, r = equation % R;
+            if (i == r) return;
             double through_lead = 0;
             for (int p = 0; p < R; ++p)
                 through_lead +=
                     point.gram(n)[i * R + p] * point.other(n)[r * R + p] * w_inverse[p * R + q];
-            double* row = system + equation * (UNKNOWNS + 1);
+            double* row = system + place(n, i, r) * (UNKNOWNS + 1);
             for (int m = 0; m < 2; ++m) {
                 for (int s = 0; s < R; ++s) {
                     double entry = -h[r * R + s] * (through_lead * point.other(m)[q * R + s]);
                     if (m == n && q == i) entry += damped(n, r, s);
                     if (m != n && q == r) entry += h[r * R + s] * point.gram(n)[i * R + s];
-                    row[m * RR + q * R + s] = entry;
+                    if (q != s) row[place(m, q, s)] = entry;
                 }
             }
             if (q == 0) row[UNKNOWNS] = sides[equation];
         });
         __syncthreads();
-        solve<UNKNOWNS>(system, e);
+        if constexpr (UNKNOWNS > 0) solve<UNKNOWNS>(system, e);
+        auto solved = [&](int n, int i, int r) { return i == r ? 0 : e[place(n, i, r)]; };
 
         for_each(2 * RR, [&](int index) {
             const int n = index / RR, a = index / R % R, b = index % R;
@@ -200,12 +205,12 @@ struct Fit {
                 double moved = 0;
                 for (int q = 0; q < R; ++q) {
                     const int at = q * R + s;
-                    moved += w_inverse[a * R + q] *
-                             (point.other(0)[at] * e[at] + point.other(1)[at] * e[RR + at]);
+                    moved += w_inverse[a * R + q] * (point.other(0)[at] * solved(0, q, s) +
+                                                     point.other(1)[at] * solved(1, q, s));
                 }
                 through_lead += moved * h[s * R + b];
             }
-            coupling[index] = h[a * R + b] * e[(1 - n) * RR + b * R + a] -
+            coupling[index] = h[a * R + b] * solved(1 - n, b, a) -
                               point.other(n)[a * R + b] * through_lead;
         });
         __syncthreads();

@@ -20,7 +20,7 @@ from .resources import repacks_small_products
 _WIDE = 8  # trailing entries from which a middle mode is multiplied in place, without a copy
 # Where BLAS repacks the matrices of a product, that takes longer than reading one matrix once for
 # each of the other's few rows, if it has enough entries to matter and stays in the cache.
-_FEW_ROWS, _CACHED = 4, (2**11, 2**16)
+_FEW_ROWS, _CACHED = 5, (2**11, 2**16)
 
 
 @dataclass(frozen=True)

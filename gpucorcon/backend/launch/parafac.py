@@ -24,7 +24,9 @@ def fit_memory(shape: Sequence[int], rank: int) -> int:
     if len(shape) != 3 or rank > HIGHEST_FIT_RANK or math.prod(shape) > LARGEST_TENSOR:
         return sys.maxsize
     i, j, k = shape
-    return rank * (i + j * k + 3 * (j + k) + 2) + 4 * rank**4 + 16 * rank**2 + MAX_WARPS
+    unknowns = 2 * rank * (rank - 1)
+    system = unknowns * (unknowns + 2)
+    return rank * (i + j * k + 3 * (j + k) + 2) + system + 12 * rank**2 + MAX_WARPS
 
 
 def gauss_newton_fits(

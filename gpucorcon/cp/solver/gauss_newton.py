@@ -8,13 +8,16 @@ equations for the descent direction g_n,
     D_n S_n + K_n^T B_n = g_n,      D_n = H∘W_n + damping,
     K_n = sum over m ≠ n of H∘W_nm∘E_m^T  -  W_n∘(W^-1 (sum over m of W_m∘E_m) H),
 
-reduce, when multiplied by B_n, to E_n D_n + G_n K_n = B_n g_n^T: a system of (N - 1) R^2
-unknowns however long the modes are.
+reduce, when multiplied by B_n, to E_n D_n + G_n K_n = B_n g_n^T. A loading's length does not change
+the loss, so no step changes it either, and the diagonal of E_n is zero. That leaves a system of
+(N - 1) R (R - 1) unknowns, however long the modes are.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +57,7 @@ class GaussNewton(NamedTuple):
         penalty = self.damping[:, None] * (energy + 1e-12 * energy.max(axis=1, keepdims=True))
         add_to_diagonal(blocks, penalty[:, None])
         sides = side_by_side([rest[n] @ transpose(descent[n]) for n in modes])
-        coupling = _coupling(point.grams, others, h, blocks, sides)
+        coupling = _coupling(point.grams, others, h, penalty, sides)
         inverses = definite_inverse(blocks)
         steps = [inverses[:, n] @ (descent[n] - transpose(coupling[:, n]) @ rest[n]) for n in modes]
         step = xp.concatenate(steps, axis=-1)
@@ -76,35 +79,80 @@ def _product(grams: Array, *skipped: int) -> Array:
     return hadamard(kept) if kept else 1.0
 
 
-def _coupling(grams: Array, others: Array, h: Array, blocks: Array, sides: Array) -> Array:
+def _coupling(grams: Array, others: Array, h: Array, penalty: Array, sides: Array) -> Array:
     """Solve the reduced system for every E_n and return every K_n."""
-    batch, modes, rank, _ = grams.shape
-    size = modes * rank * rank
-    if namespace(h) is np and batch > (step := max(1, 2 * CACHE_BYTES // (8 * size**2))):
-        given = grams, others, h, blocks, sides  # in parts, whose systems stay in the cache
-        parts = [_coupling(*(a[at : at + step] for a in given)) for at in range(0, batch, step)]
-        return np.concatenate(parts)
+    xp, (batch, modes, rank, _) = namespace(h), grams.shape
+    if not (size := modes * rank * (rank - 1)):
+        return xp.zeros(grams.shape)
     w = grams[:, 0] * others[:, 0]
     add_to_diagonal(w, RIDGE)
     w_inverse = definite_inverse(w)
     pairs = list(itertools.permutations(range(modes), 2))
     cross = [h * _product(grams, n, m) for n, m in pairs]
+    at = _places(xp, h.__dlpack_device__(), modes, rank)
 
-    # Equation (n, i, r), unknown E_m[q, s]. The dense term is a product over one more index p.
-    left = grams[:, :, :, None, :] * others[:, :, None, :, :]
-    right = w_inverse[:, :, None, :, None] * others[:, None]
-    system = left.reshape(batch, size, rank) @ right.reshape(batch, rank, size)
-    system = system.reshape(batch, modes * rank, rank, size)
-    system *= (-h)[:, :, None].repeat(modes * rank, axis=2).reshape(batch, 1, rank, size)
-    system = system.reshape(batch, modes, rank, rank, modes, rank, rank)
-    for n in range(modes):
-        add_to_diagonal(system[:, n, :, :, n], blocks[:, n, :, :, None], 1, 3)
-    for (n, m), weight in zip(pairs, cross, strict=True):
-        terms = grams[:, n, :, :, None] * transpose(weight)[:, None]
-        add_to_diagonal(system[:, n, :, :, m], terms, 2, 3)
+    # The term through the lead couples every equation with every unknown, and is a product.
+    rows = (batch, -1, rank)
+    left = grams.reshape(rows).take(at.first, axis=1) * others.reshape(rows).take(at.second, axis=1)
+    right = w_inverse.take(at.first % rank, axis=2) * _picked(others, at.unknowns)[:, None]
+    weights = (-h).repeat(size // rank, axis=2)[:, :, None]
+    direct = _picked(side_by_side([h, *cross]), at.weights)
+    direct *= _picked(xp.concatenate([others, grams], axis=1), at.grams)
+    direct[:, :size] += penalty.repeat(size // rank, axis=1)
+    given = _picked(sides, at.unknowns)[..., None]
 
-    e = solve(system.reshape(batch, size, size), sides.reshape(batch, size, 1)).reshape(sides.shape)
+    e = xp.zeros((batch, modes * rank * rank))
+    step = max(1, CACHE_BYTES // (16 * size**2)) if xp is np else batch
+    for part in (slice(first, first + step) for first in range(0, batch, step)):
+        system = left[part] @ right[part]
+        by_component = system.reshape(-1, rank, size // rank, size)
+        by_component *= weights[part]
+        system.reshape(-1, size * size)[:, at.entries] += direct[part]
+        e[part, at.unknowns] = solve(system, given[part])[..., 0]
+    e = e.reshape(sides.shape)
     coupling = others * -(w_inverse @ (others * e).sum(axis=1) @ h)[:, None]
     for (n, m), weight in zip(pairs, cross, strict=True):
         coupling[:, n] += weight * transpose(e[:, m])
     return coupling
+
+
+def _picked(stack: Array, places: Array) -> Array:
+    return stack.reshape(len(stack), -1).take(places, axis=1)
+
+
+class _Places(NamedTuple):
+    """Flat indices for the reduced system. Its rows and columns run over E_n[i, r], r slowest."""
+
+    unknowns: Array
+    first: Array
+    """Row i of mode n, for each unknown."""
+    second: Array
+    """Row r of mode n."""
+    entries: Array
+    """Where a term does not go through the lead, starting with the diagonal."""
+    weights: Array
+    """One factor of each such term, in H followed by each H∘W_nm."""
+    grams: Array
+    """The other factor, in each W_n followed by each G_n."""
+
+
+@functools.lru_cache(maxsize=64)
+def _places(xp: ModuleType, device: tuple[int, int], modes: int, rank: int) -> _Places:
+    r, n, i = np.indices((rank, modes, rank)).reshape(3, -1)
+    r, n, i = (index[i != r] for index in (r, n, i))
+    same_mode, size = n[:, None] == n, len(n)
+    direct = np.where(same_mode, i[:, None], r[:, None]) == i
+    np.fill_diagonal(direct, False)
+    row, column = (np.concatenate([np.arange(size), index]) for index in direct.nonzero())
+    same, m, s = same_mode[row, column], n[column], r[column]
+    pair = np.where(same, 0, 1 + n[row] * (modes - 1) + m - (m > n[row]))
+    factor = np.where(same, n[row] * rank + r[row], (modes + n[row]) * rank + i[row])
+    places = _Places(
+        unknowns=(n * rank + i) * rank + r,
+        first=n * rank + i,
+        second=n * rank + r,
+        entries=row * size + column,
+        weights=(pair * rank + r[row]) * rank + s,
+        grams=factor * rank + s,
+    )
+    return _Places(*map(xp.asarray, places))
