@@ -1,14 +1,18 @@
 """How often the default search finds the best fit that many independent starts can."""
 
 import collections
+from dataclasses import replace
 
 import numpy as np
 import tensorly
 from threadpoolctl import threadpool_limits
 
 import gpucorcon
-from gpucorcon.cp import batch
+from gpucorcon.algebra.stacks import DenseStack
+from gpucorcon.cp.constraints import NONNEGATIVE
 from gpucorcon.cp.plan import Plan
+from gpucorcon.cp.stack_trials import StackTrials
+from gpucorcon.cp.stages import search
 
 CASES, SEED = 500, 2029
 WITHIN = 1e-3  # of the best loss
@@ -42,10 +46,11 @@ def case(seed, index):
 def best_of_50(x, rank, nonnegative):
     """Random starts on the whole tensor, with no proxy and none given up."""
     observed = None if np.isfinite(x).all() else np.isfinite(x)[None]
-    plan, flags = Plan(starts=50, tol=1e-7, max_iter=300, rounds=1), (nonnegative,) * x.ndim
-    fits = batch.fit_each(
-        np.nan_to_num(x)[None], rank, plan, 1, nonnegative=flags, observed=observed
-    )
+    plan = replace(Plan.converging(50, 1e-7, 300), rounds=1)
+    stack = DenseStack.of(np.nan_to_num(x)[None], observed)
+    fits = search(
+        StackTrials(stack, plan, 1, (NONNEGATIVE,) * x.ndim * nonnegative), rank, plan
+    ).best
     return float(fits.loss[0] / np.nansum(x**2))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import options
+from .algebra.stacks import DenseStack
 from .backend import linalg
 from .backend.arrays import Array, inner, namespace
 from .backend.choice import BackendName
@@ -16,10 +17,13 @@ from .backend.cost import Job
 from .backend.devices import on_input_device
 from .backend.resources import batch_size, cores
 from .backend.workers import parallel_map
-from .cp import batch, components, consistency, solver
+from .cp import components, consistency, stack_trials
 from .cp.consistency import Denominator
+from .cp.constraints import FREE, NONNEGATIVE
+from .cp.fits import Fits
 from .cp.given import model_loadings, require_finite
 from .cp.plan import Plan
+from .cp.stages import search
 from .data.tensors import Input
 from .errors import InputError
 from .options import Modes, Rng
@@ -164,23 +168,25 @@ def parafac(
         options.seed_of(rng),
     )
     constrained = options.mode_flags(nonnegative, given.axes[1:], "nonnegative")
-    plan = Plan(starts, *options.stopping(tol, max_iter))
-    job = batch.job(shape, rank, starts * given.shape[0], batches=3, plain=not any(constrained))
+    constraints = tuple(NONNEGATIVE if flag else FREE for flag in constrained)
+    plan = Plan.converging(starts, *options.stopping(tol, max_iter))
+    job = stack_trials.job(
+        shape, rank, starts * given.shape[0], batches=3, plain=not any(constrained)
+    )
     stack = _finite(given, backend, job)
     xp, count = namespace(stack), len(stack)
     threads = cores() if xp is np else 1
-    size = min(batch_size(xp, batch.bytes_each(shape, rank, plan)), -(-count // threads))
+    size = min(batch_size(xp, stack_trials.bytes_each(shape, rank, plan)), -(-count // threads))
 
-    def some(first: int) -> solver.Fits:
-        return batch.fit_each(
-            stack[first : first + size], rank, plan, seed, nonnegative=constrained
-        )
+    def some(first: int) -> Fits:
+        part = DenseStack.of(stack[first : first + size])
+        return search(stack_trials.StackTrials(part, plan, seed, constraints), rank, plan).best
 
-    fits = solver.Fits.join(list(parallel_map(some, range(0, count, size), min(threads, count))))
+    fits = Fits.join(list(parallel_map(some, range(0, count, size), min(threads, count))))
     loadings, norms = fits.loadings, inner(stack, stack)
     norms += norms == 0
     return CPStack(
-        *components.standard_form(loadings, constrained),
+        *components.standard_form(loadings, constraints),
         explained=100 * (1 - xp.maximum(fits.loss, 0.0) / norms),
         converged=fits.converged,
         degenerate=components.degenerate(loadings),

@@ -11,7 +11,7 @@ from tensorly import decomposition
 
 import gpucorcon as gc
 from gpucorcon.backend.arrays import to_host
-from gpucorcon.cp.solver.rows import solve_mode
+from gpucorcon.cp.least_squares.rows import solve_mode
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from tensorly import decomposition
 
 import gpucorcon as gc
+from gpucorcon.cp.constraints import NONNEGATIVE
 from gpucorcon.cp.plan import Plan
 from gpucorcon.cp.problem import Problem
 from gpucorcon.cp.search import Search, Stop
@@ -16,7 +17,9 @@ from gpucorcon.data.tensors import Input
 
 
 def search(x, plan, nonnegative=False, xp=np):
-    return Search(Problem(Input.of(x).open(xp).source, (nonnegative,) * x.ndim), plan, 0)
+    return Search(
+        Problem(Input.of(x).open(xp).source, (NONNEGATIVE,) * x.ndim * nonnegative), plan, 0
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,17 @@ import numpy as np
 
 from ..backend.arrays import Array, inner, move, namespace, slowest_first, to_host, transpose
 from ..backend.contraction import matmul
-from .loadings import contract_components, khatri_rao
+from .loadings import contract_components, khatri_rao, reconstruct
+
+NEARLY_EXACT = 1e-8
+"""The share of the data's sum of squares below which a difference of norms keeps too few digits of
+a loss, so that it is summed from the residuals."""
+
+_RESIDUALS = 2**18  # that are held at a time, unless one tensor has more
 
 Equations = tuple[Array, Array | None]
-"""One mode's normal equations: right-hand sides (batch, rank, length) and, where entries are
-missing, a Gram matrix for each index (batch, rank, rank, length)."""
+"""One mode's normal equations: right-hand sides (batch, rank, length) and, where entries have
+weights, a Gram matrix for each index (batch, rank, rank, length)."""
 
 
 class Stack(Protocol):
@@ -45,41 +51,44 @@ class Stack(Protocol):
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
         """Fix the lead loadings; the result gives the normal equations of ``rest[n]``."""
 
+    def losses(self, loadings: Sequence[Array]) -> Array:
+        """Each fit's sum of squared residuals, from the residuals themselves."""
+
     def take(self, items: Array) -> Stack:
         """The stack for some of the fits."""
 
 
-def lead_first(shape: Sequence[int], fixed: Sequence[bool] = ()) -> list[int]:
+def lead_first(shape: Sequence[int], avoid: Sequence[bool] = ()) -> list[int]:
     """The modes, led by the longest, or by the first if it is half as long, which saves a copy.
 
-    A ``fixed`` mode never leads, because the lead is always solved for.
+    A mode to ``avoid`` never leads.
     """
-    free = [0 if fixed and fixed[n] else length for n, length in enumerate(shape)]
+    free = [0 if avoid and avoid[n] else length for n, length in enumerate(shape)]
     lead = 0 if 2 * free[0] >= max(free) else free.index(max(free))
     return [lead, *(n for n in range(len(shape)) if n != lead)]
 
 
 @dataclass(frozen=True)
 class DenseStack:
-    """Tensors in memory, unfolded along the lead. Missing entries are 0 here and in ``observed``.
+    """Tensors in memory, unfolded along the lead. Each entry is multiplied by its weight, if any.
 
-    Where slices of the lead share a few patterns of gaps, as with scatter, ``observed`` has a row
+    Where slices of the lead share a few patterns of weights, as with scatter, ``weights`` has a row
     for each pattern, and ``members`` (patterns, slices) is 1 where a slice has that pattern.
     """
 
     unfolded: Array
     shape: tuple[int, ...]
     squared_norms: Array
-    observed: Array | None = None
+    weights: Array | None = None
     members: Array | None = None
     order: tuple[int, ...] = ()
 
     @classmethod
     def of(
-        cls, tensors: Array, observed: Array | None = None, fixed: Sequence[bool] = ()
+        cls, tensors: Array, weights: Array | None = None, avoid: Sequence[bool] = ()
     ) -> DenseStack:
         """Put the lead first, and the other modes as they lie in memory."""
-        lead = lead_first(tensors.shape[1:], fixed)[0]
+        lead = lead_first(tensors.shape[1:], avoid)[0]
         order = (lead, *(n for n in slowest_first(tensors.strides[1:]) if n != lead))
         axes = (0, *(n + 1 for n in order))
         tensors = tensors.transpose(axes)
@@ -88,68 +97,82 @@ class DenseStack:
         if len(flat) > 1 or not flat[0].flags.f_contiguous:
             flat = namespace(flat).ascontiguousarray(flat)
         entries = flat if flat.flags.c_contiguous else transpose(flat)
-        members = None
-        if observed is not None:
-            observed, members = _patterns(observed.transpose(axes).reshape(size))
-        return cls(flat, tensors.shape[1:], inner(entries, entries), observed, members, order)
+        if weights is None:
+            return cls(flat, tensors.shape[1:], inner(entries, entries), order=order)
+        weights = weights.transpose(axes).reshape(size)
+        weighted = flat if weights.dtype == bool else flat * weights
+        return cls(weighted, tensors.shape[1:], inner(flat, weighted), *_patterns(weights), order)
 
     @property
     def complete(self) -> bool:
-        return self.observed is None
+        return self.weights is None
 
     def lead_equations(self, rest: Sequence[Array]) -> Equations:
         design = khatri_rao(rest)
         sides = matmul(design, transpose(self.unfolded))
-        if self.observed is None:
+        if self.weights is None:
             return sides, None
         pairs = khatri_rao([_pairs(rows) for rows in rest])
-        packed = matmul(pairs, transpose(self.observed))
+        packed = matmul(pairs, transpose(self.weights))
         if self.members is not None and self.members.shape[1] > 1:
             packed = matmul(packed, self.members)
         return sides, _symmetric(packed, sides.shape[1])
 
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        partial, weights = matmul(lead, self.unfolded), None
-        if self.observed is not None:
+        partial, weighted = matmul(lead, self.unfolded), None
+        if self.weights is not None:
             pairs = _pairs(lead)
             pairs = pairs if self.members is None else matmul(pairs, transpose(self.members))
-            weights = pairs * self.observed if pairs.shape[2] == 1 else matmul(pairs, self.observed)
+            weighted = pairs * self.weights if pairs.shape[2] == 1 else matmul(pairs, self.weights)
 
         def equations(rest: Sequence[Array], mode: int) -> Equations:
             sides = contract_components(partial, rest, mode)
-            if weights is None:
+            if weighted is None:
                 return sides, None
-            packed = contract_components(weights, [_pairs(rows) for rows in rest], mode)
+            packed = contract_components(weighted, [_pairs(rows) for rows in rest], mode)
             return sides, _symmetric(packed, lead.shape[1])
 
         return equations
 
+    def losses(self, loadings: Sequence[Array]) -> Array:
+        xp, weights, values = namespace(self.unfolded), self.weights, self.unfolded
+        if weights is not None:
+            weights = weights if self.members is None else transpose(self.members) @ weights
+            values = values / xp.where(weights > 0, weights, 1.0)
+        step, found = max(1, _RESIDUALS // values[0].size), []
+        for some in (slice(at, at + step) for at in range(0, len(loadings[0]), step)):
+            own = some if len(values) > 1 else slice(None)
+            errors = reconstruct([rows[some] for rows in loadings]).reshape(-1, *values.shape[1:])
+            errors -= values[own]
+            found.append(inner(errors, errors if weights is None else errors * weights[own]))
+        return xp.concatenate(found)
+
     def on(self, xp: ModuleType) -> DenseStack:
-        observed = None if self.observed is None else move(self.observed, xp)
+        weights = None if self.weights is None else move(self.weights, xp)
         unfolded, norms = move(self.unfolded, xp), move(self.squared_norms, xp)
-        return replace(self, unfolded=unfolded, squared_norms=norms, observed=observed)
+        return replace(self, unfolded=unfolded, squared_norms=norms, weights=weights)
 
     def take(self, items: Array) -> DenseStack:
         if len(self.unfolded) == 1:
             return self
-        observed = None if self.observed is None else self.observed[items]
+        weights = None if self.weights is None else self.weights[items]
         return replace(
             self,
             unfolded=self.unfolded[items],
             squared_norms=self.squared_norms[items],
-            observed=observed,
+            weights=weights,
         )
 
 
-def _patterns(observed: Array) -> tuple[Array, Array | None]:
-    """The fields ``observed`` and ``members`` of a :class:`DenseStack`."""
-    xp, seen = namespace(observed), dict[bytes, int]()
-    slices = np.packbits(to_host(observed), axis=-1).swapaxes(0, 1)
-    kinds = np.array([seen.setdefault(bits.tobytes(), len(seen)) for bits in slices])
-    if len(seen) > max(1, min(observed.shape[1:]) // 4):
-        return observed.astype(float), None
+def _patterns(weights: Array) -> tuple[Array, Array | None]:
+    """The fields ``weights`` and ``members`` of a :class:`DenseStack`."""
+    xp, seen, slices = namespace(weights), dict[bytes, int](), to_host(weights).swapaxes(0, 1)
+    slices = np.packbits(slices, axis=-1) if slices.dtype == bool else slices
+    kinds = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in slices])
+    if len(seen) > max(1, min(weights.shape[1:]) // 4):
+        return weights.astype(float, copy=False), None
     firsts, members = np.unique(kinds, return_index=True)[1], np.eye(len(seen))[None, :, kinds]
-    return observed.take(move(firsts, xp), axis=1).astype(float), move(members, xp)
+    return weights.take(move(firsts, xp), axis=1).astype(float), move(members, xp)
 
 
 def _pairs(rows: Array) -> Array:

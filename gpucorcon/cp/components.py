@@ -8,8 +8,10 @@ from ..algebra.loadings import hadamard, lengths, unit, without
 from ..backend.arrays import Array, namespace, transpose
 from ..backend.fusion import fusable
 from ..backend.linalg import diagonal, gram, inverse
+from .constraints import FIXED, Constraints
 
 DEGENERATE = -0.85
+_NOTHING = 1e-18  # of the sum of squares: well above what the solver leaves of an exact fit
 
 
 @fusable
@@ -33,34 +35,32 @@ def likeness(first: Sequence[Array], second: Sequence[Array]) -> Array:
 
 
 def redundant(loadings: Sequence[Array], squared_norm: float | Array) -> Array:
-    """Whether some component could be dropped at no cost once one mode is solved again."""
+    """Whether some component could be dropped at no cost once the others are fitted again.
+
+    Solving one mode again leaves a share of the component unexplained. Two components that merely
+    differ a little in every mode merge into one, and that leaves only the square of this share.
+    """
     xp = namespace(loadings[0])
     energy = hadamard(lengths(rows) for rows in loadings) ** 2
     grams = [gram(unit(rows)) for rows in loadings]
     ridge = 1e-14 * xp.eye(energy.shape[1])
     inverses = [inverse(hadamard(without(grams, n)) + ridge) for n in range(len(grams))]
-    own = energy / xp.abs(diagonal(xp.stack(inverses))).max(axis=0)
-    return ~(own.min(axis=1) > 1e-12 * squared_norm)
+    own = energy / xp.abs(diagonal(xp.stack(inverses))).max(axis=0) ** 2
+    return ~(own.min(axis=1) > _NOTHING * squared_norm)
 
 
-def standard_form(
-    loadings: Sequence[Array], nonnegative: Sequence[bool] = (), fixed: Sequence[bool] = ()
-) -> tuple[Array, list[Array]]:
+def standard_form(loadings: Sequence[Array], constraints: Constraints) -> tuple[Array, list[Array]]:
     """Weights, largest first, and unit-length factors (batch, length, rank) with settled signs.
 
-    Columns sum to at least zero in all modes but the first unconstrained one, which takes the sign.
-    If some modes are ``fixed``, the components keep their order, and those modes their signs.
+    Of the modes that may have either sign, columns sum to at least zero in all but the first,
+    which takes the sign. If some modes are fixed, the components keep their order.
     """
-    xp, modes = namespace(loadings[0]), range(len(loadings))
-    held = [n for n, flag in enumerate(fixed) if flag]
+    xp, loadings = namespace(loadings[0]), list(loadings)
     weights = hadamard(lengths(rows) for rows in loadings)
-    signs = [1.0 - 2.0 * (n not in held) * (loadings[n].sum(axis=-1) < 0) for n in modes]
-    free = min(modes, key=lambda n: (n in held, bool(nonnegative and nonnegative[n])))
-    signs[free] = hadamard(without(signs, free))
-    places = xp.arange(weights.shape[1]) if held else xp.argsort(-weights, axis=1)
+    free = [n for n, constraint in enumerate(constraints) if constraint.either_sign]
+    for n in free[1:]:
+        signs = 1.0 - 2.0 * (loadings[n].sum(axis=-1, keepdims=True) < 0)
+        loadings[n], loadings[free[0]] = loadings[n] * signs, loadings[free[0]] * signs
+    places = xp.arange(weights.shape[1]) if FIXED in constraints else xp.argsort(-weights, axis=1)
     order = (xp.arange(len(weights))[:, None], places)
-    factors = [
-        transpose((unit(rows) * s[..., None])[order])
-        for rows, s in zip(loadings, signs, strict=True)
-    ]
-    return weights[order], factors
+    return weights[order], [transpose(unit(rows)[order]) for rows in loadings]

@@ -32,9 +32,9 @@ class Consistency(NamedTuple):
     def excess(self, source: Source) -> float:
         """The sum of squares that the free core explains and the PARAFAC model does not."""
         beyond = self.core - self.target
-        if source.observed is not None:
+        if not source.complete:
             expanded = contract(beyond, [transpose(rows) for rows in self.loadings])
-            return squared_norm(expanded[0] * source.observed)
+            return source.whole().sum_of_squares(expanded[0])
         return float(inner(beyond, contract(beyond, [gram(rows) for rows in self.loadings]))[0])
 
 
@@ -68,10 +68,7 @@ def diagnose(source: Source, loadings: Sequence[Array], denominator: str) -> Con
     loadings = balanced(loadings)
     inverses = _inverses(loadings)
     target = _target(loadings, inverses, short_modes(source.shape, loadings[0].shape[1]))
-    if source.observed is not None:
-        core = _observed_core(source, loadings)
-    else:
-        core = source.project(inverses)
+    core = source.project(inverses) if source.complete else _weighted_core(source, loadings)
     return Consistency(float(_compare(core, target, denominator)[0]), loadings, core, target)
 
 
@@ -114,25 +111,25 @@ def _compare(core: Array, target: Array, denominator: str) -> Array:
     return 100 * (1 - inner(gap, gap) / (scale + (scale == 0))) * (scale > 0)
 
 
-def _observed_core(source: Source, loadings: Sequence[Array]) -> Array:
-    """The least-squares core over the observed entries, by conjugate gradients.
+def _weighted_core(source: Source, loadings: Sequence[Array]) -> Array:
+    """The weighted least-squares core, by conjugate gradients.
 
-    In orthonormal bases of the loadings the normal matrix has its eigenvalues in [0, 1], however
-    collinear the components are, and it is never formed.
+    In orthonormal bases of the loadings the normal matrix has its eigenvalues among the weights,
+    however collinear the components are, and it is never formed.
     """
     xp = source.xp
     if source.quicker_on_host:
-        return move(_observed_core(source.on(np), [move(rows, np) for rows in loadings]), xp)
+        return move(_weighted_core(source.on(np), [move(rows, np) for rows in loadings]), xp)
     parts = [svd(rows) for rows in loadings]
     bases = [vt * (reciprocal(s, _cutoff(vt)) > 0)[..., None] for _, s, vt in parts]
-    residual = source.project(bases)
+    residual = contract((source.whole().values * source.weights)[None], bases)
     core, direction = xp.zeros(residual.shape), residual
     size = first = squared_norm(residual)
     for _ in range(100 + 20 * residual.size):
         if size <= 1e-26 * first:
             break
         model = contract(direction, [transpose(basis) for basis in bases])
-        image = contract(model * source.observed, bases)
+        image = contract(model * source.weights, bases)
         step = size / float(inner(direction, image)[0])
         core += step * direction
         residual = residual - step * image

@@ -21,7 +21,7 @@ class Route:
     """How many of them the proxy keeps. With 0, there is no proxy."""
     trial_on: Literal["proxy", "approximation", "tensor"]
     """What every start is tried on. The approximation is the proxy at the tensor's full size,
-    where constraints have a meaning. Gaps have one only on the tensor."""
+    where constraints have a meaning. Weights have one only on the tensor."""
     trial_steps: int
     trial_tol: float
     rough_steps: int
@@ -39,7 +39,11 @@ class Plan:
     max_iter: int = 2000
 
     rounds: int = 6
-    """The most rounds of starts. Each one after the first also earns a round of swaps."""
+    """The most rounds of random starts. With 0, a start that is given is the only one."""
+    swaps: bool = True
+    """Whether each round after the first also earns a round of swaps."""
+    near_given: float = 0.97
+    """The fit from a given start is in doubt if a component ends below this congruence with it."""
     quorum: float = 0.8
     """Rounds go on until the best fit has been found this many times ``starts``. A poor minimum
     often draws half of all starts, so finding it twice proves little."""
@@ -69,7 +73,8 @@ class Plan:
     trial_tol: float = 1e-4
 
     finalists: int = 3
-    """How many different fits go on to the tensor, for each round that was needed."""
+    """How many different fits go on to the tensor, for each round that was needed. With 0,
+    the best trial is the answer."""
     most_finalists: int = 16
     finalist_margin: float = 0.5
     """A finalist's loss is at most this share above the best."""
@@ -90,6 +95,13 @@ class Plan:
     runaway_handicap: float = 0.02
     """A fit with such a component must beat the loss of a sound one by this share."""
 
+    @classmethod
+    def converging(cls, starts: int, tol: float, max_iter: int) -> Plan:
+        """For a stack of small tensors: every start converges, and the best is the answer."""
+        return cls(
+            starts, tol, max_iter, swaps=False, finalists=0, trial_tol=tol, trial_steps=max_iter
+        )
+
     @property
     def confirmations(self) -> int:
         return math.ceil(self.quorum * self.starts)
@@ -104,7 +116,8 @@ class Plan:
         kept = min(width, max(least, round(self.small_proxy ** (1 / modes))))
         core, size = (math.prod(min(n, w) for n in source.shape) for w in (width, math.inf))
         partial = max(core // min(n, width) * n for n in source.shape)  # on the way to the core
-        if size <= self.small_tensor or core > self.largest_proxy or 24 * partial > source.memory:
+        room = core <= self.largest_proxy and 24 * partial <= source.memory
+        if size <= self.small_tensor or not (room and problem.objective.has_proxy):
             kept = 0
         rough = 0 if kept and source.entries > self.large else min(self.rough_steps, self.max_iter)
         if problem.plain:
@@ -116,3 +129,12 @@ class Plan:
             where = "approximation" if kept and source.complete else "tensor"
             steps, tol = self.trial_steps, self.trial_tol
         return Route(width, kept, where, min(steps, self.max_iter), max(tol, self.tol), rough)
+
+
+COMPRESSED = Plan(starts=2, tol=1e-8, max_iter=200, rounds=1, finalists=1, trial_tol=1e-5)
+"""For a study's tensors, which start from the uncompressed model. Nearly all fits that take more
+steps are diverging."""
+COMPRESSED_ROUGHLY = Plan(tol=1e-6, max_iter=40, rounds=0)
+HALF = Plan(starts=8, tol=1e-6, max_iter=200, rounds=1)
+"""For a split half, which shares no start with the other. With fewer, local minima fail sound
+models."""

@@ -1,65 +1,68 @@
-"""The cheap half of the search: what stands in for the tensor, and the starts tried on it."""
+"""Trials on one tensor: what stands in for it, and the starts tried on that."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..algebra.loadings import hadamard, lengths, unfolded
+from ..algebra.loadings import lengths, unfolded
 from ..backend.linalg import EPS
-from ..backend.resources import in_batches
 from ..data import DenseSource, Source
-from ..tucker_models import Approximation, Tucker, in_bases, roughly_filled, strongest
-from . import solver
+from ..data.remote import facing_host
+from ..tucker_models import Tucker, in_bases, roughly_filled, strongest
+from .approximation import Approximation
+from .fits import Fits
 from .plan import Plan
 from .problem import Problem
-from .solver import Fits
-from .starts import feasible, random_starts
+from .starts import feasible, random_starts, upright
 
 
-class Trials:
-    """Rounds of starts for one problem. They are remembered, and so are the directions found."""
+class TensorTrials:
+    """The rounds are remembered, and so are the directions found. Loadings are on the host."""
+
+    xp, count = np, 1
 
     def __init__(self, problem: Problem, plan: Plan, seed: int) -> None:
-        self.problem, self.plan, self.seed = problem, plan, seed
-        self.source = problem.source.facing_host(plan.device_entries)
+        self.given, self.plan, self.seed = problem, plan, seed
+        self.source = facing_host(problem.source, plan.device_entries)
+        self.problem = replace(problem, source=self.source)
         self._subspaces: dict[int, Tucker] = {}
         self._rounds: dict[tuple[int, int], Fits] = {}
 
-    def round(self, rank: int, turn: int) -> Fits:
-        """One round: a quick fit from each start."""
+    def draw(self, rank: int, turn: int) -> list[np.ndarray]:
+        def normal(shape: Sequence[int]) -> list[np.ndarray]:
+            return random_starts(np, shape, rank, self.plan.starts, self.seed, turn)
+
+        return self.problem.objective.draw(self.source, self.problem.constraints, normal)
+
+    def round(self, tensors: np.ndarray | None, rank: int, turn: int) -> Fits:
         if (rank, turn) not in self._rounds:
-            route = self.plan.route(self.problem, rank)
-            if route.trial_on == "proxy":
-                fits = self._on_proxy(rank, self.plan.starts, turn)
+            if self.plan.route(self.problem, rank).trial_on == "proxy":
+                self._rounds[rank, turn] = self._on_proxy(rank, self.plan.starts, turn)
             else:
-                on = self.source if route.trial_on == "tensor" else self.approximation(rank)
-                starts = self._starts(rank, turn)
-                fits = self.descend(on, starts, route.trial_tol, route.trial_steps)
-            self._rounds[rank, turn] = fits
+                self._rounds[rank, turn] = self.attempt(tensors, self._starts(rank, turn))
         return self._rounds[rank, turn]
 
-    def swaps(self, best: Sequence[np.ndarray], turn: int) -> Fits:
-        """A round of starts that are the best fit so far, each with one component drawn afresh.
+    def attempt(self, tensors: np.ndarray | None, starts: Sequence[np.ndarray]) -> Fits:
+        problem, rank = self.problem, starts[0].shape[1]
+        route = self.plan.route(problem, rank)
+        starts = [c.project(rows) for c, rows in zip(problem.constraints, starts, strict=True)]
+        problem = problem if route.trial_on == "tensor" else self.approximated(rank)
+        return problem.descend(starts, route.trial_tol, route.trial_steps)
 
-        Rival minima mostly differ in one component. Half of the starts swap the smallest, and the
-        others take each in turn.
-        """
-        count, rank = self.plan.starts, best[0].shape[1]
-        route, items = self.plan.route(self.problem, rank), np.arange(count)
-        by_size = hadamard(lengths(rows[0]) for rows in best).argsort()
-        swapped = by_size[items % 2 * ((items + turn * count) // 2 % rank)]
-        drawn = random_starts(
-            np, self.source.shape, rank, count, self.seed, self.plan.rounds + turn
-        )
-        starts = [rows.repeat(count, axis=0) for rows in best]
-        for rows, new in zip(starts, feasible(drawn, self.problem.nonnegative), strict=True):
-            rows[items, swapped] = new[:, 0]
-        on = self.source if route.trial_on == "tensor" else self.approximation(rank)
-        return self.descend(on, starts, route.trial_tol, route.trial_steps)
+    def descend(self, tensors: np.ndarray | None, starts: Sequence[np.ndarray], steps: int) -> Fits:
+        return self.problem.descend(starts, self.plan.tol, steps)
+
+    def handicapped(self, fits: Fits) -> np.ndarray:
+        return fits.loss * (1 + self.plan.runaway_handicap * self.runaway(fits))
+
+    def runaway(self, fits: Fits) -> np.ndarray:
+        """Whether a component lies almost wholly in the gaps, where it can grow at no cost."""
+        return self.problem.objective.least_seen(self.source, fits.loadings) < self.plan.least_seen
 
     def subspace(self, rank: int) -> Tucker:
         """The tensor's strongest directions, several more than ``rank``. Ranks share them."""
@@ -69,34 +72,16 @@ class Trials:
             self._subspaces[width] = strongest(self.filled, widths, self.seed).on(np).turned()
         return self._subspaces[width]
 
-    def approximation(self, rank: int) -> Source:
-        return Approximation(self.source, self.subspace(rank))
-
-    def descend(
-        self,
-        source: Source,
-        starts: Sequence[np.ndarray],
-        tol: float,
-        steps: int,
-        constrained: bool = True,
-    ) -> Fits:
-        """Run the solver from as many starts at a time as memory allows."""
-        problem = self.problem if constrained else Problem(source)
-        each = solver.working_bytes(source.shape, starts[0].shape[1], source.in_memory)
-        source.require(each, "one PARAFAC fit", "use a lower rank")
-        stack = source.stack(problem.fixed)
-
-        def some(items: slice) -> Fits:
-            flags = {"nonnegative": problem.nonnegative, "fixed": problem.fixed}
-            return solver.fit_from(stack, [r[items] for r in starts], tol, steps, True, **flags)
-
-        return Fits.join(in_batches(some, len(starts[0]), max(1, source.memory // 2 // each)))
+    def approximated(self, rank: int) -> Problem:
+        return replace(self.problem, source=Approximation(self.source, self.subspace(rank)))
 
     @functools.cached_property
     def filled(self) -> Source:
         """The tensor, with any gaps filled well enough to find starts from."""
+        if not self.source.complete and self.source.observations == self.source.entries:
+            return DenseSource(self.source.whole().values, self.source.memory)  # only weighted
         large = self.source.entries > self.plan.device_entries
-        return self.problem.filled or roughly_filled(self.problem.source if large else self.source)
+        return self.given.filled or roughly_filled(self.given.source if large else self.source)
 
     def _on_proxy(self, rank: int, count: int, turn: int) -> Fits:
         """Unconstrained fits to the proxy, as models of the whole tensor."""
@@ -110,8 +95,8 @@ class Trials:
         if evened := self._evened(rank, turn, count // 2):
             for rows, new in zip(starts, in_bases(evened, small.bases), strict=True):
                 rows[1::2] = new
-        fits = self.descend(proxy, starts, route.trial_tol, route.trial_steps, constrained=False)
-        outside = self.filled.squared_norm - proxy.squared_norm
+        fits = Problem(proxy).descend(starts, route.trial_tol, route.trial_steps)
+        outside = max(0.0, self.filled.squared_norm - proxy.squared_norm)
         return fits._replace(loadings=small.lifted(fits.loadings), loss=fits.loss + outside)
 
     def _evened(self, rank: int, turn: int, count: int) -> list[np.ndarray] | None:
@@ -130,21 +115,22 @@ class Trials:
         scales = [size ** (1 / len(sizes)) for size in sizes]
         even = DenseSource(small.core[0] / math.prod(np.ix_(*scales)), self.source.memory)
         starts = random_starts(np, even.shape, rank, count, self.seed, turn)
-        fits = self.descend(even, starts, self.plan.tol, self.plan.even_steps, constrained=False)
+        fits = Problem(even).descend(starts, self.plan.tol, self.plan.even_steps)
         return small.lifted([rows * s for rows, s in zip(fits.loadings, scales, strict=True)])
 
     def _starts(self, rank: int, turn: int) -> list[np.ndarray]:
         """Random starts, of which fits to the proxy, if there is one, replace half."""
-        plan = self.plan
-        starts = random_starts(np, self.source.shape, rank, plan.starts, self.seed, turn)
+        plan, constraints, starts = self.plan, self.problem.constraints, self.draw(rank, turn)
+        if not self.problem.objective.has_proxy:
+            return starts
         if not self.problem.plain:
-            starts = [abs(rows) for rows in starts]
+            starts = upright(starts, constraints)
         count, found = plan.starts // 2, None
         if count and plan.route(self.problem, rank).proxy_width:
             found = self._on_proxy(rank, count, turn).loadings
         elif math.prod(self.source.shape) <= plan.small_tensor:
             found = self._evened(rank, turn, count)
         if found:
-            for rows, new in zip(starts, feasible(found, self.problem.nonnegative), strict=True):
+            for rows, new in zip(starts, feasible(found, constraints), strict=True):
                 rows[:count] = new
         return starts

@@ -1,7 +1,6 @@
 """Everything that touches the user's tensor, wherever it lives, behind one interface."""
 
-from .base import Source
-from .dense import DenseSource
+from .source import DenseSource, Source
 from .sparse import SparseSource
 from .streamed import DaskSource, StreamedSource
 

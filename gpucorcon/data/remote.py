@@ -12,8 +12,14 @@ import numpy as np
 
 from ..algebra.stacks import Equations, Stack
 from ..backend.arrays import Array, move
-from .base import Source
-from .dense import DenseSource
+from .source import DenseSource, Source
+
+
+def facing_host(source: Source, small: int) -> Source:
+    """With host operands and results. Over ``small`` entries, a GPU still does the passes."""
+    if source.xp is np:
+        return source
+    return source.on(np) if source.entries <= small else RemoteSource(source)
 
 
 def _moved(arrays: Sequence[Array | None], xp: ModuleType) -> list[Any]:
@@ -26,8 +32,12 @@ class RemoteSource(Source):
         self.source, self.in_memory = source, source.in_memory
 
     @functools.cached_property
-    def observed(self) -> Array | None:  # type: ignore[override]
-        return _moved([self.source.observed], np)[0]
+    def weights(self) -> Array | None:  # type: ignore[override]
+        return _moved([self.source.weights], np)[0]
+
+    @property
+    def complete(self) -> bool:
+        return self.source.complete
 
     @property
     def observations(self) -> int:
@@ -53,8 +63,8 @@ class RemoteSource(Source):
     def whole(self) -> DenseSource:
         return self.source.on(np).whole()
 
-    def stack(self, fixed: Sequence[bool] = ()) -> Stack:
-        stack = self.source.stack(fixed)
+    def stack(self, avoid: Sequence[bool] = ()) -> Stack:
+        stack = self.source.stack(avoid)
         norms = np.full(1, self.squared_norm)
         return _RemoteStack(stack, self.source.xp, stack.shape, stack.order, norms, stack.complete)
 
@@ -74,6 +84,9 @@ class _RemoteStack:
     def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
         equations = self.stack.rest_equations(move(lead, self.xp))
         return lambda rest, mode: _on_host(equations(_moved(rest, self.xp), mode))
+
+    def losses(self, loadings: Sequence[Array]) -> Array:
+        return move(self.stack.losses(_moved(loadings, self.xp)), np)
 
     def take(self, items: Array) -> Stack:
         return self

@@ -14,7 +14,7 @@ from ..algebra.spectra import signed, sparse_leading
 from ..backend.arrays import Array, move, squared_norm, to_host, transpose
 from ..backend.contraction import contract
 from ..backend.resources import CACHE_BYTES
-from .base import Source
+from .source import Source
 
 _SPIKES = 4  # as many as a basis has spare directions
 _GROUP = 256  # entries from which a longer matrix product runs no faster

@@ -21,8 +21,8 @@ from ..backend.linalg import top_eigenpairs
 from ..backend.transfer import prefetched
 from ..errors import InputError
 from ..labels import unmasked
-from .base import LONGEST_GRAM, Source, checked_norm, has_gaps
-from .dense import DenseSource
+from .checks import checked_norm, has_gaps
+from .source import LONGEST_GRAM, DenseSource, Source
 
 Window = tuple[slice, ...]
 Terms = list[tuple[tuple[Any, ...], Array]]

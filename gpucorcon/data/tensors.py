@@ -21,7 +21,7 @@ from ..errors import InputError, TooLargeError
 from ..labels import Axis, Step, default_axes, preparation_of
 from ..options import MOST_MODES, memory_bytes
 from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
-from .base import checked_norm, has_gaps
+from .checks import checked_norm, has_gaps
 from .streamed import read
 from .unwrap import more_modes, unwrap
 
@@ -36,6 +36,8 @@ class Input:
     data: Any
     axes: tuple[Axis, ...]
     preparation: tuple[Step, ...] = ()
+    weights: np.ndarray | None = None
+    """Each entry's weight, in a shape that broadcasts to the tensor's."""
 
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
@@ -107,6 +109,13 @@ class Input:
             allowed = min(allowed, int(0.8 * free_memory(xp)))
         loads = size <= LOADED_SHARE * allowed
         source: Source
+        if self.weights is not None:
+            if self.sparse or not (loads or on_gpu(self.data)):
+                raise InputError(
+                    "entry weights need the whole tensor in memory, and dense: convert it, raise"
+                    " the memory option, or take a smaller slice"
+                )
+            return self.in_memory(xp, allowed)
         if self.sparse:
             source = _sparse_source(self.data, xp, allowed)
         elif hasattr(self.data, "dask") and (client or _default_client() or not loads):
@@ -121,20 +130,22 @@ class Input:
         values = self.array(xp)
         if not (values.flags.c_contiguous or values.flags.f_contiguous):
             values = xp.ascontiguousarray(values)
-        norm, observed = squared_norm(values), None
-        if has_gaps(values, norm):
-            observed = ~xp.isnan(values)
-            if not bool(observed.any()):
-                raise InputError("every entry is missing: check the data or slice")
-            values = xp.where(observed, values, 0.0)
+        norm, weights = squared_norm(values), None
+        if self.weights is not None:
+            values = xp.where(move(self.weights, xp) > 0, values, np.nan)
             norm = squared_norm(values)
-        source = DenseSource(
-            values,
-            allowed,
-            observed,
-            checked_norm(norm, all_zero=not norm and not bool(values.any())),
-        )
-        return self._without_empty_slices(source)
+        if has_gaps(values, norm):
+            weights = ~xp.isnan(values)
+            if not bool(weights.any()):
+                raise InputError("every entry is missing: check the data or slice")
+            values = xp.where(weights, values, 0.0)
+            norm = squared_norm(values)
+        norm = checked_norm(norm, all_zero=not norm and not bool(values.any()))
+        if self.weights is None:
+            return self._without_empty_slices(DenseSource(values, allowed, weights, norm))
+        weights = move(self.weights, xp) * (xp.ones(self.shape) if weights is None else weights)
+        weights /= weights.sum() / xp.count_nonzero(weights)  # so residuals keep the data's unit
+        return self._without_empty_slices(DenseSource(values, allowed, weights))
 
     def _without_empty_slices(self, source: DenseSource) -> Tensor:
         kept = {}
@@ -154,7 +165,7 @@ class Input:
                 )
                 kept[mode] = np.flatnonzero(seen)
                 source = source.select(mode, source.xp.asarray(kept[mode]))
-        if source.observed is not None and source.complete:
+        if source.weights is not None and bool((source.weights == 1).all()):
             source = DenseSource(source.values, source.memory)
         return Tensor(source, self.axes, self.shape, kept, self.preparation)
 

@@ -13,10 +13,11 @@ from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
 from ..cp import consistency
 from ..cp.consistency import Denominator
+from ..cp.constraints import FIXED
 from ..cp.given import model_loadings, model_parts, require_finite
 from ..cp.plan import Plan
-from ..cp.problem import Problem
 from ..cp.search import Search
+from ..cp.specification import Specification
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Modes, Rng
@@ -30,6 +31,9 @@ def parafac(
     *,
     starts: int = Plan.starts,
     nonnegative: Modes = False,
+    unimodal: Modes = False,
+    orthogonal: options.Mode | None = None,
+    entry_weights: Any = None,
     init: Any = None,
     fixed: Modes = (),
     tol: float = Plan.tol,
@@ -52,6 +56,12 @@ def parafac(
         have found the best fit.
     nonnegative
         ``True`` to keep all loadings non-negative, or the modes to constrain.
+    unimodal
+        The modes whose loadings each rise to one peak and then fall.
+    orthogonal
+        One mode whose loadings are orthogonal. It prevents a degenerate model.
+    entry_weights
+        The inverse of each entry's variance, in any shape that broadcasts to ``x``. 0 is a gap.
     init
         A model to start from, in place of the random starts: any ``(weights, factors)``.
         Give zeros for loadings that you have no guess at.
@@ -75,18 +85,21 @@ def parafac(
     >>> round(model.explained, 6), model.stopped
     (100.0, 'converged, and more than one start found this fit')
     """
-    given = Input.of(x)
-    rank = options.rank(rank, given.shape)
+    asked = Specification.of(
+        x,
+        nonnegative=nonnegative,
+        unimodal=unimodal,
+        orthogonal=orthogonal,
+        fixed=fixed,
+        entry_weights=entry_weights,
+    )
+    rank = options.rank(rank, asked.given.shape)
     plan = Plan(options.starts(starts), *options.stopping(tol, max_iter))
-    held = options.mode_flags(fixed, given.axes, "fixed")
+    held = [constraint is FIXED for constraint in asked.constraints]
     if any(held) and (init is None or all(held)):
         raise InputError("fixed needs a model as init, and must leave at least one mode free")
-    flags = zip(options.mode_flags(nonnegative, given.axes, "nonnegative"), held, strict=True)
-    constrained = tuple(flag and not is_held for flag, is_held in flags)
-    start = None if init is None else _starting_loadings(init, given.shape, rank, held)
-    tensor = given.open(given.backend(backend, 100 * rank), memory, client)
-    options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
-    problem = Problem(tensor.source, constrained, held)
+    start = None if init is None else _starting_loadings(init, asked.given.shape, rank, held)
+    tensor, problem = asked.open(backend, 100 * rank, memory, client, rank)
     search = Search(problem, plan, options.seed_of(rng))
     fit = search.fit(rank) if start is None else search.refine(_for_source(start, tensor))
     return CPModel.of(fit, problem, tensor)

@@ -40,9 +40,7 @@ class CPModel(ModelRecord):
     def of(cls, fit: Fit, problem: Problem, tensor: Tensor) -> CPModel:
         """A search's fit in the caller's terms: with labels, and on the job's backend."""
         xp, norm = problem.source.xp, problem.source.squared_norm
-        weights, factors = components.standard_form(
-            fit.loadings, problem.nonnegative, problem.fixed
-        )
+        weights, factors = components.standard_form(fit.loadings, problem.constraints)
         return cls(
             weights=xp.asarray(weights[0]),
             factors=[xp.asarray(tensor.widen(n, f[0]), order="C") for n, f in enumerate(factors)],

@@ -13,7 +13,7 @@ from ..algebra.loadings import hadamard, without
 from ..algebra.stacks import DenseStack
 from ..backend.linalg import gram
 from ..cp.given import host_factors
-from ..cp.solver.rows import left_sides, solve_mode
+from ..cp.least_squares.rows import left_sides, solve_mode
 from ..data.tensors import Input
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor

@@ -9,8 +9,8 @@ from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
 from ..cp.consistency import Denominator
 from ..cp.plan import Plan
-from ..cp.problem import Problem
 from ..cp.search import Search
+from ..cp.specification import Specification
 from ..data.tensors import Input
 from ..errors import InputError, TooLargeError
 from ..options import Modes, Progress, Rng
@@ -44,6 +44,9 @@ def select_rank(
     max_rank: int | None = None,
     starts: int = Plan.starts,
     nonnegative: Modes = False,
+    unimodal: Modes = False,
+    orthogonal: options.Mode | None = None,
+    entry_weights: Any = None,
     rule: Literal["evidence", "threshold"] = "evidence",
     threshold: float = 50.0,
     denominator: Denominator = "rank",
@@ -65,8 +68,8 @@ def select_rank(
         evidence does, or to 8 with the threshold rule.
     starts
         The starts in one round, as in :func:`parafac`.
-    nonnegative
-        ``True`` to keep all loadings non-negative, or the modes to constrain.
+    nonnegative, unimodal, orthogonal, entry_weights
+        The constraints and weights, as in :func:`parafac`.
     rule
         ``"evidence"`` weighs all the evidence together. ``"threshold"`` takes the highest rank with
         CORCONDIA of at least ``threshold``.
@@ -95,7 +98,14 @@ def select_rank(
     >>> found.rank, found.confidence > 0.9
     (3, True)
     """
-    given = Input.of(x)
+    asked = Specification.of(
+        x,
+        nonnegative=nonnegative,
+        unimodal=unimodal,
+        orthogonal=orthogonal,
+        entry_weights=entry_weights,
+    )
+    given = asked.given
     modes = len(given.shape)
     _require_three_modes(given.shape)
     if modes > _MOST_MODES:
@@ -117,13 +127,10 @@ def select_rank(
         denominator=options.denominator(denominator),
         sample_mode=_sample_mode(given, sample_mode),
     )
-    starts, constrained = (
-        options.starts(starts),
-        options.mode_flags(nonnegative, given.axes, "nonnegative"),
-    )
-    tensor = given.open(given.backend(backend, 200 * (max_rank or 8) ** 2), memory, client)
+    plan = Plan(options.starts(starts))
+    tensor, problem = asked.open(backend, 200 * (max_rank or 8) ** 2, memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
-    search = Search(Problem(tensor.source, constrained), Plan(starts), options.seed_of(rng))
+    search = Search(problem, plan, options.seed_of(rng))
     scan = Scan(search, settings.denominator, settings.sample_mode)
     return selection.Selector(scan, tensor, settings).select(progress)
 
@@ -137,6 +144,9 @@ def split_half(
     groups: Any = None,
     sample_mode: options.Mode | None = None,
     nonnegative: Modes = False,
+    unimodal: Modes = False,
+    orthogonal: options.Mode | None = None,
+    entry_weights: Any = None,
     rng: Rng = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,
@@ -160,8 +170,8 @@ def split_half(
         Two labels make exactly one split.
     sample_mode
         The mode to split. The default is as in :func:`select_rank`.
-    nonnegative
-        ``True`` to keep all loadings non-negative, or the modes to constrain.
+    nonnegative, unimodal, orthogonal, entry_weights
+        The constraints and weights, as in :func:`parafac`.
     rng, backend, memory, client
         The seed, where to compute, a memory limit, and a Dask client.
 
@@ -177,7 +187,14 @@ def split_half(
     >>> split_half(x, 3, rng=0).passed, split_half(x, 4, rng=0).passed
     (True, False)
     """
-    given = Input.of(x)
+    asked = Specification.of(
+        x,
+        nonnegative=nonnegative,
+        unimodal=unimodal,
+        orthogonal=orthogonal,
+        entry_weights=entry_weights,
+    )
+    given = asked.given
     _require_three_modes(given.shape)
     rank = options.rank(rank, given.shape)
     if options.whole(splits, "splits") > halves.MOST_SPLITS:
@@ -185,13 +202,10 @@ def split_half(
             f"splits is {splits:,}, and the limit is {halves.MOST_SPLITS:,}: use fewer"
         )
     mode = _sample_mode(given, sample_mode)
-    constrained, seed = (
-        options.mode_flags(nonnegative, given.axes, "nonnegative"),
-        options.seed_of(rng),
-    )
-    tensor = given.open(given.backend(backend, 100 * rank), memory, client)
+    seed = options.seed_of(rng)
+    tensor, problem = asked.open(backend, 100 * rank, memory, client, rank)
     drawn = halves.draw_splits(halves.numbered(groups, tensor, mode), splits, seed)
-    search = Search(Problem(tensor.source, constrained), Plan(), seed)
+    search = Search(problem, Plan(), seed)
     whole = search.source.in_memory or is_small(search)
     if not (whole or has_room(search, rank, mode)):
         raise TooLargeError(

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..algebra.loadings import unit, without
-from ..cp import components, solver
-from ..cp.plan import Plan
+from ..cp import components
+from ..cp.constraints import FIXED, FREE, NONNEGATIVE
+from ..cp.plan import HALF
+from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data.tensors import Tensor
 from ..errors import InputError
@@ -30,8 +32,6 @@ SPLITS = 6
 MOST_SPLITS = 1000
 FEWEST_SAMPLES = 4
 
-_PLAN = Plan(starts=8, tol=1e-6, max_iter=200, rounds=1)
-"""With fewer starts, local minima fail sound models."""
 _KEY = 104  # of the random stream
 
 
@@ -153,7 +153,7 @@ def validate(
 
     With ``until_settled``, the splits that could not change the verdict are left out.
     """
-    whole = [f[0].T for f in components.standard_form(fit.loadings, search.problem.nonnegative)[1]]
+    whole = [f[0].T for f in components.standard_form(fit.loadings, search.problem.constraints)[1]]
     found, passes = [], 0
     for index, sides in enumerate(splits):
         found.append(_fit_split(small, sides, whole, mode, [search.seed, _KEY, index]))
@@ -189,7 +189,7 @@ def _fit_split(
         if not problem.source.squared_norm:  # a half of zeros has no components, so the split fails
             pair.append([np.zeros_like(rows) for rows in whole])
             continue
-        fit = Search(problem, _PLAN, seed_of(rng)).fit(rank)
+        fit = Search(problem, HALF, seed_of(rng)).fit(rank)
         pair.append(guide := _like(guide, _with_all_scores(small, fit, mode), mode))
     return [np.array(rows) for rows in zip(*pair, strict=True)]
 
@@ -207,8 +207,7 @@ def _like(guide: Sequence[np.ndarray], loadings: list[np.ndarray], mode: int) ->
 
 def _with_all_scores(small: Reduced, fit: Fit, mode: int) -> list[np.ndarray]:
     """A half's unit loadings, with scores for every sample in place of those for its own."""
-    fixed = [n != mode for n in range(len(fit.loadings))]
-    flags = [flag and n == mode for n, flag in enumerate(small.nonnegative)]
-    stack = small.source.stack(fixed)
-    scored = solver.fit_from(stack, fit.loadings, 1.0, 1, nonnegative=flags, fixed=fixed)
+    scores = NONNEGATIVE if small.constraints[mode].nonnegative else FREE
+    held = tuple(scores if n == mode else FIXED for n in range(len(fit.loadings)))
+    scored = Problem(small.source, held).descend(fit.loadings, 1.0, 1)
     return [unit(rows[0]) for rows in small.lifted(scored.loadings)]

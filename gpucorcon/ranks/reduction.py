@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..cp.consistency import spare_entries
+from ..cp.constraints import FREE, Constraints
 from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data import DenseSource
@@ -26,15 +27,15 @@ class Reduced(NamedTuple):
 
     source: DenseSource
     bases: list[np.ndarray | None]
-    nonnegative: tuple[bool, ...]
-    """A constraint has a meaning only in a mode that is whole."""
+    constraints: Constraints
+    """One on the signs or the shape of loadings has a meaning only in a mode that is whole."""
     filled: DenseSource | None = None
     """With its gaps roughly filled, if it has any."""
 
     def part(self, mode: int, indices: np.ndarray) -> Problem:
         """The problem of fitting some slices alone."""
         filled = self.filled and self.filled.select(mode, indices)
-        return Problem(self.source.select(mode, indices), self.nonnegative, filled=filled)
+        return Problem(self.source.select(mode, indices), self.constraints, filled=filled)
 
     def lifted(self, loadings: Sequence[np.ndarray]) -> list[np.ndarray]:
         pairs = zip(loadings, self.bases, strict=True)
@@ -51,13 +52,15 @@ def reduced(search: Search, rank: int, sample_mode: int, whole: bool) -> Reduced
 
     Gaps have no meaning in those directions, so a tensor with gaps stays ``whole``.
     """
-    source, flags = search.source, search.problem.nonnegative
+    source, constraints = search.source, search.problem.constraints
     if whole or not source.complete:
         filled = None if source.complete else search.filled().whole().on(np)
-        return Reduced(source.whole(), [None] * len(source.shape), flags, filled)
+        return Reduced(source.whole(), [None] * len(source.shape), constraints, filled)
     bases = [None if n == sample_mode else b for n, b in enumerate(search.subspace(rank).bases)]
     values = np.ascontiguousarray(source.project(bases)[0])
-    kept = tuple(flag and n == sample_mode for n, flag in enumerate(flags))
+    kept = tuple(
+        c if c.either_sign or n == sample_mode else FREE for n, c in enumerate(constraints)
+    )
     return Reduced(DenseSource(values, source.memory), bases, kept)
 
 

@@ -6,7 +6,7 @@ import math
 
 from ..backend.contraction import plan
 from ..backend.cost import HOST_ENTRIES, Job
-from ..cp import batch
+from ..cp import stack_trials
 from .compression import RANDOM_METHODS
 from .design import Design
 from .long_mode import ReducedScheme
@@ -31,7 +31,7 @@ def job(design: Design) -> Job:
         elif entries > HOST_ENTRIES:
             parts.append(Job(_TUCKER_PASSES * products))
         batches = math.ceil(count * math.prod(shape) / _BATCH_ENTRIES)
-        parts += [batch.job(shape, rank, count, batches) for rank in design.ranks]
+        parts += [stack_trials.job(shape, rank, count, batches) for rank in design.ranks]
     fits = len(design.ranks) * sum(map(design.count, design.schemes()))
     products, small, _, calls, waits, _ = map(sum, zip(*parts, strict=True))
     return Job(products, small, 0, calls, waits, workers=in_processes(fits, entries))

@@ -16,9 +16,11 @@ from ..backend.arrays import Array, move, namespace, to_host, transpose
 from ..backend.contraction import contract
 from ..backend.resources import CACHE_BYTES, batch_size, in_batches
 from ..cp import components, consistency, solver
+from ..cp.plan import COMPRESSED, COMPRESSED_ROUGHLY, Plan
+from ..cp.stack_trials import StackTrials
+from ..cp.stages import search
 from ..data import Source
 from .compression import RANDOM_METHODS, Rows, Scheme
-from .fitting import QUICK, THOROUGH, Effort, from_pilot
 
 
 class Batch(NamedTuple):
@@ -52,7 +54,7 @@ class Sampler:
     """Complete tensors that are compressed alike: one, or the two of :func:`filled`."""
     pilots: Sequence[Sequence[Array]]
     denominator: str
-    effort: Effort = THOROUGH
+    plan: Plan = COMPRESSED
 
     @property
     def source(self) -> Source:
@@ -104,7 +106,7 @@ class Sampler:
         return samples
 
     def settings(self, scheme: Scheme) -> Scoring:
-        return Scoring(scheme, self.denominator, self.effort)
+        return Scoring(scheme, self.denominator, self.plan)
 
 
 def filled(source: Source, pilot: Sequence[Array]) -> list[Source]:
@@ -127,7 +129,7 @@ def quick_scores(
 ) -> np.ndarray:
     """Raw scores of ``count`` orthonormal compressions of a small tensor, roughly fitted."""
     scheme = Scheme(source.shape, rows, "orthonormal", seed, "numpy")
-    sampler = Sampler(filled(source, loadings), [loadings], denominator, QUICK)
+    sampler = Sampler(filled(source, loadings), [loadings], denominator, COMPRESSED_ROUGHLY)
     return sampler.run(Batch(scheme, 0, count))[0, 0]
 
 
@@ -136,16 +138,16 @@ class Scoring(NamedTuple):
 
     scheme: Scheme
     denominator: str
-    effort: Effort
+    plan: Plan
 
 
 def score(samples: Samples, how: Scoring) -> np.ndarray:
     """Fit and score every sample at every rank."""
     scheme, fitted, scored = how.scheme, samples.stacks[0], samples.stacks[-1]
-    stack = DenseStack.of(fitted)
+    trials = StackTrials(DenseStack.of(fitted), how.plan, scheme.seed)
     outcome = namespace(fitted).empty((3, len(samples.pilots), len(fitted)))
     for index, pilot in enumerate(samples.pilots):
-        fits = from_pilot(stack, pilot, scheme.seed, how.effort)
+        fits = search(trials, pilot[0].shape[1], how.plan, pilot).best
         # A mode that compression shortened keeps the plain target, however short it already was.
         short = consistency.short_modes(scheme.original, pilot[0].shape[1])
         projected = [flag and scheme.shape[n] == scheme.original[n] for n, flag in enumerate(short)]

@@ -7,7 +7,8 @@ import pytest
 from gpucorcon.backend import launch
 from gpucorcon.backend.launch import linalg, loading, parafac
 from gpucorcon.backend.linalg import EPS
-from gpucorcon.cp.solver import gauss_newton, rows
+from gpucorcon.cp.least_squares import rows
+from gpucorcon.cp.solver import gauss_newton
 
 from .needs import require
 

@@ -16,6 +16,7 @@ from gpucorcon.backend.contraction import contract, stacked_product
 from gpucorcon.backend.fusion import kernels_enabled
 from gpucorcon.backend.linalg import orthonormalize, pinv
 from gpucorcon.cp.consistency import scores
+from gpucorcon.cp.constraints import FREE
 from gpucorcon.cp.solver import fit, gauss_newton_fits
 
 from .needs import on_devices, on_standin
@@ -58,7 +59,13 @@ def test_compress_fit_and_score_without_returning_to_the_host(device, rng):
         matrices = [orthonormalize(rows) for rows in draws]
         tensors = contract(x, [*matrices, None])
         start = [model[1] @ matrices[1].swapaxes(1, 2), model[2].repeat(4, axis=0)]
-        fits = fit(DenseStack.of(tensors), start, tol=1e-9, max_iter=100)
+        fits = fit(
+            DenseStack.of(tensors),
+            [model[0] @ matrices[0].swapaxes(1, 2), *start],
+            (FREE,) * 3,
+            tol=1e-9,
+            max_iter=100,
+        )
         return scores(tensors, fits.loadings, (False,) * 3, "rank")
 
     arguments = list(map(device.upload, (x, draws, model)))

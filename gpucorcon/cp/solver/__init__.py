@@ -1,22 +1,21 @@
-"""The one PARAFAC solver: a batch of fits, each from its own start and with its own end."""
+"""The least-squares solver: a batch of fits, each from its own start and with its own end."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from types import ModuleType
-from typing import NamedTuple
 
 import numpy as np
 
 from ...algebra.stacks import DenseStack, Stack
 from ...backend import cost
-from ...backend.arrays import Array, move, namespace, per_item
+from ...backend.arrays import Array, move, namespace
 from ...backend.fusion import fusable, in_kernel
-from .descent import Descent, descend
+from ..constraints import FREE, Constraints
+from ..fits import Fits
+from .descent import Descent, descend, take
 from .gauss_newton import GaussNewton
-from .point import Task, evaluate
+from .point import Task
 from .sweeps import HISTORY, Sweeps
 
 _CHEAP_SYSTEM = 100  # unknowns up to which a Gauss-Newton step costs about as much as a sweep
@@ -24,88 +23,27 @@ _LARGEST_SYSTEM = 1300
 _ENTRIES_A_FIT = 10_000  # that take as long to step as one fit's own small systems
 
 
-class Fits(NamedTuple):
-    """A batch of fits. The lead loadings, which come first, carry the magnitudes."""
-
-    loadings: list[Array]
-    loss: Array
-    converged: Array
-    iterations: Array
-
-    def take(self, items: Array) -> Fits:
-        return Fits([rows[items] for rows in self.loadings], *(a[items] for a in self[1:]))
-
-    def on(self, xp: ModuleType) -> Fits:
-        return Fits([move(rows, xp) for rows in self.loadings], *(move(a, xp) for a in self[1:]))
-
-    @staticmethod
-    def join(parts: Sequence[Fits]) -> Fits:
-        """Several batches as one."""
-        if len(parts) == 1:
-            return parts[0]
-        xp = namespace(parts[0].loss)
-        loadings, *others = zip(*parts, strict=True)
-        return Fits(
-            [xp.concatenate(mode) for mode in zip(*loadings, strict=True)],
-            *map(xp.concatenate, others),
-        )
-
-    def improve(self, items: Array, rivals: Fits) -> None:
-        """Replace the fits at ``items`` by those of their ``rivals`` that are clearly better."""
-        xp = namespace(self.loss)
-        better = rivals.loss < self.loss[items] - 1e-7 * xp.abs(self.loss[items])
-        for own, new in zip(
-            [*self.loadings, *self[1:]], [*rivals.loadings, *rivals[1:]], strict=True
-        ):
-            own[items] = xp.where(per_item(better, new), new, own[items])
-
-
-def fit_from(
-    stack: Stack,
-    starts: Sequence[Array],
-    tol: float,
-    max_iter: int,
-    race: bool = False,
-    *,
-    nonnegative: Sequence[bool] = (),
-    fixed: Sequence[bool] = (),
-) -> Fits:
-    """:func:`fit`, with loadings and flags in the tensors' own order of modes."""
-    fits = fit(
-        stack,
-        [starts[n] for n in stack.order[1:]],
-        nonnegative=[nonnegative[n] for n in stack.order] if nonnegative else (),
-        fixed=[fixed[n] for n in stack.order] if fixed else (),
-        tol=tol,
-        max_iter=max_iter,
-        race=race,
-    )
-    return fits._replace(loadings=in_own_order(stack, fits.loadings))
-
-
-def in_own_order(stack: Stack, by_mode: Sequence[Array]) -> list[Array]:
-    """Something for each mode, from lead first back to the tensors' own order."""
-    return [by_mode[stack.order.index(n)] for n in range(len(by_mode))]
-
-
 def fit(
     stack: Stack,
-    start: Sequence[Array],
-    *,
-    nonnegative: Sequence[bool] = (),
-    fixed: Sequence[bool] = (),
+    starts: Sequence[Array],
+    constraints: Constraints,
     tol: float,
     max_iter: int,
     race: bool = False,
 ) -> Fits:
-    """Fit PARAFAC from ``start``, the loadings of every mode but the lead.
+    """Fit PARAFAC from ``starts``, which the constraints must allow.
 
     With ``race`` only the best fit is wanted, and those that fall behind may be given up.
     """
-    neither = (False,) * len(stack.shape)
-    task = Task(stack, tuple(nonnegative) or neither, tuple(fixed) or neither)
-    plain = stack.complete and not any(nonnegative) and not any(fixed)
-    sweeps = min(max_iter, sweeps_first(stack.shape, start[0].shape[1])) if plain else max_iter
+    task = Task(stack, tuple(constraints[n] for n in stack.order))
+    fits = _fit(task, [starts[n] for n in stack.order], tol, max_iter, race)
+    return fits._replace(loadings=[fits.loadings[stack.order.index(n)] for n in range(len(starts))])
+
+
+def _fit(task: Task, starts: Sequence[Array], tol: float, max_iter: int, race: bool) -> Fits:
+    stack, (lead, *start) = task.stack, starts
+    plain = stack.complete and set(task.constraints) == {FREE}
+    sweeps = min(max_iter, sweeps_first(stack.shape, lead.shape[1])) if plain else max_iter
     if isinstance(stack, DenseStack):
         xp, tensors = namespace(stack.unfolded), stack.unfolded.reshape(-1, *stack.shape)
         arguments = (tensors, stack.squared_norms, start, tol, max_iter, race)
@@ -113,23 +51,21 @@ def fit(
             return Fits(*fused)
         entries = len(start[0]) * (tensors[0].size + _ENTRIES_A_FIT)
         if xp is not np and entries <= cost.HOST_ENTRIES:
-            flags = {"nonnegative": nonnegative, "fixed": fixed}
-            start = [move(rows, np) for rows in start]
-            return fit(stack.on(np), start, tol=tol, max_iter=max_iter, race=race, **flags).on(xp)
+            task, starts = Task(stack.on(np), task.constraints), [move(r, np) for r in starts]
+            return _fit(task, starts, tol, max_iter, race).on(xp)
         if sweeps == 0:
             return Fits(*gauss_newton_fits(*arguments))
     result = descend(
         task,
-        evaluate(task, start),
+        task.at(start, None if task.constraints[0].exact else lead),
         Sweeps if sweeps else GaussNewton,
         tol,
         sweeps or max_iter,
         race and sweeps in (0, max_iter),  # no fit is given up before its Gauss-Newton steps
     )
     if 0 < sweeps < max_iter and len(slow := namespace(start[0]).flatnonzero(~result.converged)):
-        remaining = replace(task, stack=stack.take(slow))
-        point, steps = result.point.take(slow), max_iter - sweeps
-        more = descend(remaining, point, GaussNewton, tol, steps, race)
+        point, steps = take(result.point, slow), max_iter - sweeps
+        more = descend(task.take(slow), point, GaussNewton, tol, steps, race)
         for field, values in zip(result.point, more.point, strict=True):
             field[slow] = values
         result.converged[slow] = more.converged
@@ -148,9 +84,8 @@ def gauss_newton_fits(
 ) -> tuple[list[Array], Array, Array, Array]:
     """The fields of :class:`Fits` for complete tensors, one for each start or one for all."""
     unfolded = tensors.reshape(*tensors.shape[:2], -1)
-    task = Task(DenseStack(unfolded, tensors.shape[1:], squared_norms), (False,) * (len(start) + 1))
-    point = evaluate(task, start)
-    return _fits(task, descend(task, point, GaussNewton, tol, max_iter, race))
+    task = Task(DenseStack(unfolded, tensors.shape[1:], squared_norms), (FREE,) * (len(start) + 1))
+    return _fits(task, descend(task, task.at(start), GaussNewton, tol, max_iter, race))
 
 
 def working_bytes(shape: Sequence[int], rank: int, dense: bool = True) -> int:

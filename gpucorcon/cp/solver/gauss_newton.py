@@ -26,8 +26,8 @@ from ...algebra.loadings import hadamard
 from ...backend.arrays import Array, inner, namespace, side_by_side, transpose
 from ...backend.linalg import add_to_diagonal, definite_inverse, diagonal, gram, solve
 from ...backend.resources import CACHE_BYTES
+from ..least_squares.rows import RIDGE
 from .point import Point, Task
-from .rows import RIDGE
 
 FIRST_DAMPING = 1e-3
 LEAST_DAMPING = 1e-13

@@ -1,4 +1,4 @@
-"""A point of the search: the rest loadings, with the lead mode solved exactly for them."""
+"""A point of the search: the rest loadings, with the lead mode solved for them."""
 
 from __future__ import annotations
 
@@ -9,30 +9,12 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import NamedTuple
 
-from ...algebra.loadings import hadamard, unit
-from ...algebra.stacks import Stack
-from ...backend.arrays import Array, inner, namespace, per_item, side_by_side
-from ...backend.linalg import gram
-from .rows import left_sides, solve_mode
-
-
-@dataclass(frozen=True)
-class Task:
-    """The tensors to fit, and which of their modes, lead first, are non-negative or fixed."""
-
-    stack: Stack
-    nonnegative: tuple[bool, ...]
-    fixed: tuple[bool, ...] = ()
-
-    def split(self, rest: Array) -> list[Array]:
-        """Each mode's loadings, as views of the array that holds them end to end."""
-        return [rest[part] for part in _parts(self.stack.shape)]
-
-
-@functools.lru_cache(maxsize=256)
-def _parts(shape: tuple[int, ...]) -> list[tuple[EllipsisType, slice]]:
-    edges = [0, *itertools.accumulate(shape[1:])]
-    return [(..., slice(*pair)) for pair in itertools.pairwise(edges)]
+from ...algebra.loadings import hadamard, lengths, unit, without
+from ...algebra.stacks import NEARLY_EXACT, Equations, Stack
+from ...backend.arrays import Array, dot, inner, namespace, side_by_side
+from ...backend.linalg import EPS, gram
+from ..constraints import FIXED, Constraints
+from ..least_squares.rows import RIDGE, left_sides, solve_mode
 
 
 class Point(NamedTuple):
@@ -46,24 +28,84 @@ class Point(NamedTuple):
     """The best lead loadings, which carry each component's magnitude."""
     loss: Array
 
-    def take(self, items: Array) -> Point:
-        return Point(*(field[items] for field in self))
 
-    def where(self, keep: Array, other: Point) -> Point:
-        """This point for the fits in ``keep`` and ``other`` for the remainder."""
-        xp = namespace(keep)
-        return Point(*(xp.where(per_item(keep, a), a, b) for a, b in zip(self, other, strict=True)))
+@dataclass(frozen=True)
+class Task:
+    """The tensors to fit by least squares, and the constraint of each mode, lead first."""
+
+    stack: Stack
+    constraints: Constraints
+
+    def take(self, items: Array) -> Task:
+        return Task(self.stack.take(items), self.constraints)
+
+    def split(self, rest: Array) -> list[Array]:
+        """Each mode's loadings, as views of the array that holds them end to end."""
+        return [rest[part] for part in _parts(self.stack.shape)]
+
+    def at(self, rest: Sequence[Array], lead: Array | None = None) -> Point:
+        """Solve the lead mode for ``rest`` (variable projection), from a guess at it if given."""
+        xp, norms = namespace(rest[0]), self.stack.squared_norms
+        rest = [unit(rows) for rows in rest]
+        grams = [gram(rows) for rows in rest]
+        equations, shared = self.stack.lead_equations(rest), hadamard(grams)
+        if not self.constraints[0].exact:
+            lead = _resized(lead, equations, shared)
+        lead = self.constraints[0].solve(equations, shared, lead)
+        # Unlike |x|^2 - lead . sides, this form is right to second order in the error of the solve.
+        loss = norms - inner(lead, 2 * equations[0] - left_sides(equations, shared, lead))
+        if len(close := (loss < NEARLY_EXACT * norms).nonzero()[0]):
+            loss[close] = self.stack.take(close).losses([rows[close] for rows in (lead, *rest)])
+        return Point(xp.concatenate(rest, axis=-1), side_by_side(grams), lead, loss)
+
+    def evaluate(self, proposal: Array, near: Point) -> Point:
+        return self.at(self.split(proposal), near.lead)
+
+    def rounding(self, loss: Array) -> Array:
+        """The error in a loss. From the residuals, it is mostly that of the ridge."""
+        xp, norms = namespace(loss), self.stack.squared_norms
+        if not (close := loss < NEARLY_EXACT * norms).any():
+            return 16 * EPS * norms
+        small = 16 * EPS * xp.sqrt(abs(loss) * norms) + 100 * RIDGE**2 * norms
+        return xp.where(close, small, 16 * EPS * norms)
+
+    def sweep(self, point: Point) -> Array:
+        """Solve each rest mode in turn. A component that drops to zero keeps its old direction."""
+        xp = namespace(point.rest)
+        rest = self.split(point.rest)
+        current, grams = list(rest), [point.grams[:, n] for n in range(len(rest))]
+        h = gram(point.lead)
+        equations = self.stack.rest_equations(point.lead)
+        for n, constraint in enumerate(self.constraints[1:]):
+            if constraint is FIXED:
+                continue
+            shared = hadamard([h, *without(grams, n)])
+            current[n] = constraint.solve(equations(current, n), shared, rest[n])
+            grams[n] = gram(current[n])
+            size = lengths(current[n])[..., None]
+            rest[n] = xp.where(size > 0, current[n] / size, rest[n])
+        return xp.concatenate(rest, axis=-1)
+
+    def project(self, proposal: Array) -> Array:
+        """The nearest rest loadings that are allowed, in place."""
+        for rows, constraint in zip(self.split(proposal), self.constraints[1:], strict=True):
+            if (allowed := constraint.project(rows)) is not rows:
+                rows[...] = allowed
+        return proposal
 
 
-def evaluate(task: Task, rest: Sequence[Array], lead: Array | None = None) -> Point:
-    """Solve the lead mode for ``rest`` (variable projection), near ``lead`` if that is given."""
-    xp = namespace(rest[0])
-    rest = [unit(rows) for rows in rest]
-    grams = [gram(rows) for rows in rest]
-    equations = task.stack.lead_equations(rest)
-    shared = hadamard(grams)
-    lead = solve_mode(equations, shared, task.nonnegative[0], lead)
-    # Unlike |x|^2 - lead . sides, this form is right to second order in the error of the solve.
-    fitted = inner(lead, 2 * equations[0] - left_sides(equations, shared, lead))
-    loss = task.stack.squared_norms - fitted
-    return Point(xp.concatenate(rest, axis=-1), side_by_side(grams), lead, loss)
+@functools.lru_cache(maxsize=256)
+def _parts(shape: tuple[int, ...]) -> list[tuple[EllipsisType, slice]]:
+    edges = [0, *itertools.accumulate(shape[1:])]
+    return [(..., slice(*pair)) for pair in itertools.pairwise(edges)]
+
+
+def _resized(lead: Array, equations: Equations, shared: Array) -> Array:
+    """The lead loadings at their best sizes, so that a step from them is never a step back."""
+    sides, grams = equations
+    lead = unit(lead)
+    if grams is None:
+        products = shared * gram(lead)
+    else:
+        products = (grams * lead[:, :, None] * lead[:, None]).sum(axis=-1)
+    return lead * solve_mode((dot(lead, sides)[..., None], None), products, True, None)

@@ -1,19 +1,26 @@
 """Alternating least squares with Anderson acceleration.
 
-Exact for gaps and non-negativity, and cheap at any rank, where Gauss-Newton steps are neither.
+Exact for weights and constraints, and cheap at any rank, where Gauss-Newton steps are neither.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from ...algebra.loadings import hadamard, lengths, without
 from ...backend.arrays import Array, dot, namespace, transpose
 from ...backend.linalg import add_to_diagonal, diagonal, gram, solve
-from .point import Point, Task
-from .rows import solve_mode
 
 HISTORY = 8
+
+
+class Sweepable(Protocol):
+    """A task whose points hold the unknowns as ``rest``."""
+
+    def sweep(self, point: Any) -> Array:
+        """The unknowns after one round of updates, none of which raises the loss."""
+
+    def project(self, proposal: Array) -> Array:
+        """The nearest unknowns that are allowed. It may overwrite ``proposal``."""
 
 
 class Sweeps(NamedTuple):
@@ -28,17 +35,17 @@ class Sweeps(NamedTuple):
     """Steps in a row with a negligible gain."""
 
     @classmethod
-    def begin(cls, point: Point) -> Sweeps:
+    def begin(cls, point: Any) -> Sweeps:
         xp = namespace(point.rest)
         shape = len(point.rest), HISTORY, point.rest[0].size
         counts = xp.zeros(shape[0], dtype=int)
         return cls(xp.zeros(shape), xp.zeros(shape), counts, counts)
 
-    def propose(self, task: Task, point: Point) -> tuple[Array, Sweeps]:
+    def propose(self, task: Sweepable, point: Any) -> tuple[Array, Sweeps]:
         xp = namespace(point.rest)
         batch = len(point.rest)
         valid = (xp.arange(HISTORY) < self.known[:, None])[..., None]
-        end = _sweep(task, point).reshape(batch, 1, -1)
+        end = task.sweep(point).reshape(batch, 1, -1)
         move = end - point.rest.reshape(end.shape)
         changes = move - self.moves
         products = xp.where(valid & transpose(valid), gram(changes), 0.0)
@@ -48,10 +55,7 @@ class Sweeps(NamedTuple):
         jump = weights @ self.ends - weights.sum(axis=2, keepdims=True) * end
         # Along a curved valley the secant model can point back up it; go the other way then.
         jump *= xp.where(dot(jump + move, move) < 0, -1.0, 1.0)[..., None]
-        proposal = (end + jump).reshape(point.rest.shape)
-        for rows, nonnegative in zip(task.split(proposal), task.nonnegative[1:], strict=True):
-            if nonnegative:
-                xp.maximum(rows, 0.0, out=rows)
+        proposal = task.project((end + jump).reshape(point.rest.shape))
         slots = xp.arange(batch), self.known % HISTORY
         self.ends[slots], self.moves[slots] = end[:, 0], move[:, 0]
         return proposal, self
@@ -61,21 +65,3 @@ class Sweeps(NamedTuple):
         small = ~(gain > negligible)
         quiet = (self.quiet + (accepted | (self.known == 0))) * small
         return quiet >= 3, Sweeps(self.ends, self.moves, (self.known + 1) * accepted, quiet)
-
-
-def _sweep(task: Task, point: Point) -> Array:
-    """Solve each rest mode in turn. A component that drops to zero keeps its old direction."""
-    xp = namespace(point.rest)
-    rest = task.split(point.rest)
-    current, grams = list(rest), [point.grams[:, n] for n in range(len(rest))]
-    h = gram(point.lead)
-    equations = task.stack.rest_equations(point.lead)
-    for n, nonnegative in enumerate(task.nonnegative[1:]):
-        if task.fixed[n + 1]:
-            continue
-        shared = hadamard([h, *without(grams, n)])
-        current[n] = solve_mode(equations(current, n), shared, nonnegative, rest[n])
-        grams[n] = gram(current[n])
-        size = lengths(current[n])[..., None]
-        rest[n] = xp.where(size > 0, current[n] / size, rest[n])
-    return xp.concatenate(rest, axis=-1)

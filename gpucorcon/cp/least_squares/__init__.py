@@ -1,0 +1,1 @@
+"""One mode's loadings by least squares, given those of the others."""

@@ -1,0 +1,100 @@
+"""The loss that a fit lowers, with all else that the search and the rank rule must know of it."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..algebra.loadings import mttkrp, unit
+from ..algebra.spectra import gain_of_noise
+from ..backend.arrays import Array, dot
+from ..data import Source
+from . import consistency, solver
+from .consistency import Consistency
+from .constraints import FIXED, Constraints
+from .fits import Fits
+
+Normal = Callable[[Sequence[int]], list[Array]]
+"""Draws a batch of standard normal loadings for modes of the given lengths."""
+
+
+class Objective(ABC):
+    """The defaults are those of any model that has one loading for each index of each mode."""
+
+    name: str
+    has_proxy = False
+    """Whether the tensor in its strongest directions can stand in for it."""
+
+    @abstractmethod
+    def total(self, source: Source) -> float:
+        """The loss with no component, of which a fit explains a share."""
+
+    @abstractmethod
+    def descend(
+        self, source: Source, constraints: Constraints, starts: list[Array], tol: float, steps: int
+    ) -> Fits:
+        """Fit from each start. Only the best is wanted, so one that falls behind may stop early."""
+
+    @abstractmethod
+    def working_bytes(self, source: Source, rank: int) -> int:
+        """About how much memory one start takes."""
+
+    @abstractmethod
+    def consistency(self, source: Source, loadings: list[Array], denominator: str) -> Consistency:
+        """The core consistency of one model, a batch of one."""
+
+    @abstractmethod
+    def noise_gain(self, source: Source, rank: int, loss: float) -> float:
+        """What one more component would gain if a fit of this loss had left only noise."""
+
+    def draw(self, source: Source, constraints: Constraints, normal: Normal) -> list[Array]:
+        """Random starts that the constraints allow."""
+        return [c.draw(rows) for c, rows in zip(constraints, normal(source.shape), strict=True)]
+
+    def freedom(self, source: Source, rank: int) -> int:
+        """Observations beyond the model's parameters."""
+        return source.observations - rank * (sum(source.shape) - len(source.shape) + 1)
+
+    def least_seen(self, source: Source, loadings: list[Array]) -> Array:
+        """How much of each fit's most hidden component is observed, where 1 is a fair share."""
+        share = source.observations / math.prod(source.shape)
+        if source.observed is None or share == 1:
+            return np.ones(len(loadings[0]))
+        squares = [unit(rows) ** 2 for rows in loadings]
+        seen = dot(mttkrp(source.observed.astype(float), squares, 0), squares[0])
+        return seen.min(axis=1) / share
+
+
+@dataclass(frozen=True)
+class Squares(Objective):
+    """The sum of squared residuals, under the source's weights."""
+
+    name = "squares"
+    has_proxy = True
+
+    def total(self, source: Source) -> float:
+        return source.squared_norm
+
+    def descend(
+        self, source: Source, constraints: Constraints, starts: list[Array], tol: float, steps: int
+    ) -> Fits:
+        # The lead mode is solved at every step, so it should be one that has an exact solution.
+        exact = any(c.exact for c in constraints)
+        stack = source.stack([not c.exact if exact else c is FIXED for c in constraints])
+        return solver.fit(stack, starts, constraints, tol, steps, race=True)
+
+    def working_bytes(self, source: Source, rank: int) -> int:
+        return solver.working_bytes(source.shape, rank, source.in_memory)
+
+    def consistency(self, source: Source, loadings: list[Array], denominator: str) -> Consistency:
+        return consistency.diagnose(source, loadings, denominator)
+
+    def noise_gain(self, source: Source, rank: int, loss: float) -> float:
+        return gain_of_noise(source.shape) * loss / max(1, self.freedom(source, rank))
+
+
+SQUARES = Squares()

@@ -1,0 +1,79 @@
+"""The model that a caller asks for, checked once for every call that fits one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import options
+from ..data.tensors import Input, Tensor
+from ..data.weights import checked_weights
+from ..errors import InputError
+from ..options import Mode, Modes
+from .constraints import FIXED, FREE, NONNEGATIVE, ORTHOGONAL, Constraints, Unimodal
+from .objective import SQUARES, Objective
+from .problem import Problem
+
+
+@dataclass(frozen=True)
+class Specification:
+    given: Input
+    """The caller's tensor with its weights, still unread."""
+    constraints: Constraints
+    objective: Objective = SQUARES
+
+    @classmethod
+    def of(
+        cls,
+        x: Any,
+        *,
+        nonnegative: Modes = False,
+        unimodal: Modes = False,
+        orthogonal: Mode | None = None,
+        fixed: Modes = False,
+        entry_weights: Any = None,
+    ) -> Specification:
+        given = Input.of(x)
+        if entry_weights is not None:
+            given = replace(given, weights=checked_weights(entry_weights, given.axes, given.shape))
+        asked = {"nonnegative": nonnegative, "unimodal": unimodal, "fixed": fixed}
+        flags = {name: options.mode_flags(v, given.axes, name) for name, v in asked.items()}
+        constraints = [
+            FIXED if held else Unimodal(positive) if peaked else NONNEGATIVE if positive else FREE
+            for positive, peaked, held in zip(*flags.values(), strict=True)
+        ]
+        if orthogonal is not None:
+            mode = options.mode(orthogonal, given.axes, "orthogonal, which takes one mode,")
+            for name in (name for name, modes in flags.items() if modes[mode]):
+                raise InputError(
+                    f"{given.axes[mode].name} cannot be both orthogonal and {name}: list only other"
+                    f" modes as {name}"
+                )
+            constraints[mode] = ORTHOGONAL
+        return cls(given, tuple(constraints))
+
+    def open(
+        self, backend: str, work: float, memory: int | str | None, client: Any, rank: int = 1
+    ) -> tuple[Tensor, Problem]:
+        """Read the tensor, for ``work`` operations an entry and a model of at least ``rank``."""
+        tensor = self.given.open(self.given.backend(backend, work), memory, client)
+        problem = Problem(tensor.source, self.constraints, self.objective)
+        options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
+        if rank > problem.largest_rank:
+            name = tensor.axes[self.constraints.index(ORTHOGONAL)].name
+            raise InputError(
+                f"{name} has room for only {problem.largest_rank} orthogonal loadings: use a lower"
+                " rank, or make a longer mode orthogonal"
+            )
+        return tensor, problem
+
+
+def constrained_modes(constraints: Constraints) -> dict[str, Any]:
+    """The options that ask for these constraints, with modes as numbers."""
+    return {
+        "nonnegative": tuple(np.flatnonzero([c.nonnegative for c in constraints]).tolist()),
+        "unimodal": tuple(n for n, c in enumerate(constraints) if isinstance(c, Unimodal)),
+        "orthogonal": constraints.index(ORTHOGONAL) if ORTHOGONAL in constraints else None,
+    }
