@@ -6,9 +6,16 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from ..errors import InputError
 from ..models import diagnosis
 from ..ranks import table
 from ..reporting import output
+
+
+def format_of(path: str) -> str:
+    if (suffix := Path(path).suffix[1:].lower()) not in ("png", "pdf", "svg"):
+        raise InputError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
+    return suffix
 
 
 def paths(folder: str | None, kinds: Iterable[str]) -> list[Path]:

@@ -20,6 +20,7 @@ def build() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"gpucorcon {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
     for name, add_options, purpose in (
+        ("prepare", _prepare, "correct and mask the data, to look at it or to keep it"),
         ("rank", _rank, "recommend a number of components, with the evidence"),
         ("fit", _fit, "fit a model of the rank you choose, to look at and to keep"),
         ("predict", _predict, "score new samples with a saved model"),
@@ -30,6 +31,14 @@ def build() -> argparse.ArgumentParser:
         description = f"{purpose[0].upper()}{purpose[1:]}."
         add_options(commands.add_parser(name, help=purpose, description=description))
     return parser
+
+
+def _prepare(parser: argparse.ArgumentParser) -> None:
+    reading.add_to(parser, required=True)
+    preparing.add_to(parser)
+    add = _output(parser)
+    add("--out", metavar="FILE", help="write the tensor as .npz, which every command reads")
+    add("--figure", metavar="FILE", help="draw every sample's fluorescence, as .png, .pdf or .svg")
 
 
 def _rank(parser: argparse.ArgumentParser) -> None:
@@ -76,12 +85,20 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--loadings", metavar="FOLDER", help="write the weights and loadings as CSV files")
     _scores(add)
     add("--openfluor", metavar="FILE", help="write the spectra for the OpenFluor database")
+    add(
+        "--openfluor-line",
+        type=values.named_text,
+        action="append",
+        default=[],
+        metavar="NAME=TEXT",
+        help="a line of that file's header, such as sources=lakes; it can be repeated",
+    )
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
     reading.add_to(parser, required=True)
-    preparing.samples(parser.add_argument_group("preparation").add_argument, "the model's")
+    preparing.measured(parser.add_argument_group("preparation").add_argument, "the model's")
     _scores(_output(parser))
 
 

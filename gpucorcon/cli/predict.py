@@ -6,13 +6,14 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from .. import eem, options
+from .. import options
+from ..eem import peaks
 from ..labels import shape_text
 from ..models import prediction, tables
 from ..models.model import CPModel
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable, table
-from . import common, preparation
+from . import common, corrections, preparation
 
 
 def run(args: Namespace) -> None:
@@ -21,11 +22,14 @@ def run(args: Namespace) -> None:
     if args.sample_mode is not None:
         chosen = options.mode(args.sample_mode, model.axes, "sample_mode")
         model = replace(model, sample_mode=chosen)
-    mode = eem.sample_mode(model) if args.fmax else model.sample_mode
-    x = preparation.without_samples(model.prepare(common.read(args), mode), args.exclude, mode)
+    mode = peaks.sample_mode(model) if args.fmax else model.sample_mode
+    # A sample that cannot be corrected must go first; otherwise the model tells the samples' mode.
+    early, late = (args.exclude, None) if corrections.asked(args) else (None, args.exclude)
+    x = model.prepare(preparation.corrected(args, early), mode)
+    x = preparation.without_samples(x, late, mode)
     scores, explained, axis = prediction.predict(model, x, mode)
     word = "Fmax" if args.fmax else "score"
-    values = eem.at_peaks(model, scores, x) if args.fmax else scores
+    values = peaks.at_peaks(model, scores, x) if args.fmax else scores
     columns, labels = tables.by_component(values, word), axis.labels(len(values))
 
     name = printable(axis.title)

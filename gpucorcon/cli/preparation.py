@@ -6,28 +6,50 @@ from argparse import Namespace
 
 import gpucorcon
 
-from .. import options
+from .. import files, options
 from ..errors import InputError
 from ..labels import LabeledTensor
 from ..preparation import scatter
-from . import common
+from . import common, corrections
 
 
 def read(args: Namespace) -> LabeledTensor:
-    """The input, less the samples left out, then masked, centred and scaled, in that order."""
-    bands = common.given(args, "rayleigh", "raman", "zero_below", "beyond", "spectral_modes")
+    """The input as :func:`corrected` gives it, then masked, centred and scaled, in that order."""
+    bands = common.given(args, "rayleigh", "raman", "below", "beyond")
     if bands and not args.mask_scatter:
-        raise InputError(f"--{next(iter(bands)).replace('_', '-')} needs --mask-scatter; add it")
-    x = common.read(args)
-    x = without_samples(x, args.exclude, sample_mode(args, x))
+        raise InputError(f"--{next(iter(bands))} needs --mask-scatter; add it")
+    x = corrected(args, args.exclude)
     if args.mask_scatter:
-        bands["below"] = "zero" if bands.pop("zero_below", False) else True
-        x = gpucorcon.eem.mask_scatter(x, modes=bands.pop("spectral_modes", None), **bands)
+        bands["below"] = {"zero": "zero", "gaps": True, "keep": False}[args.below or "zero"]
+        x = gpucorcon.eem.mask_scatter(x, **bands)
     for mode in args.center or ():
         x = gpucorcon.center(x, mode)
     for mode in args.scale or ():
         x = gpucorcon.scale(x, mode)
     return x
+
+
+def corrected(args: Namespace, exclude: list[str] | None) -> LabeledTensor:
+    """The input with its wavelengths, sliced, less these samples, cut and corrected."""
+
+    def cut(x: LabeledTensor) -> LabeledTensor:
+        x = x if args.slice is None else x[files.parse_slice(args.slice)]
+        spectra = args.spectral_modes, args.emission, args.excitation
+        unnamed = {name.lower() for name, _ in args.between} - {a.name.lower() for a in x.axes}
+        named = {}
+        if unnamed & {"emission", "excitation"} or (any(spectra) and not corrections.asked(args)):
+            x, pair = scatter.identified(x, *spectra)
+            named = {"emission": x.axes[pair[0]].name, "excitation": x.axes[pair[1]].name}
+        x = without_samples(x, exclude, sample_mode(args, x)) if exclude else x
+        for name, ends in args.between:
+            x = x.between(**{named.get(name.lower(), name): ends})
+        return x
+
+    if args.path_length is not None and not (args.correct or args.absorbance):
+        raise InputError("--path-length needs --absorbance; add it")
+    if corrections.asked(args):
+        return corrections.corrected(args, cut)
+    return cut(corrections.load(args, args.file))
 
 
 def sample_mode(args: Namespace, x: LabeledTensor) -> int:

@@ -12,16 +12,13 @@ from ..errors import InputError
 from ..studies import file
 from ..studies import table as study_table
 from ..studies.result import Study
-from . import common, preparation
-
-_FIGURE_FORMATS = ("png", "pdf", "svg")
+from . import common, figures, preparation
 
 
 def run(args: Namespace) -> None:
     if args.figure_rank is not None and (args.figure is None or args.figure_rank not in args.ranks):
         raise InputError("--figure-rank needs --figure, and must be one of --ranks")
-    if args.figure is not None and _format(args.figure) not in _FIGURE_FORMATS:
-        raise InputError(f"cannot tell the format of {args.figure}; end it in .png, .pdf or .svg")
+    suffix = None if args.figure is None else figures.format_of(args.figure)
     common.reserve(args, [args.save, args.csv, args.figure])
     x = preparation.read(args)
     options = common.given(args, "ratios", "methods", "samples", "denominator", "checkpoint")
@@ -33,14 +30,10 @@ def run(args: Namespace) -> None:
             files[Path(args.save)] = file.text(study)
         if args.csv is not None:
             files[Path(args.csv)] = study_table.as_csv(study)
-        if args.figure is not None:
+        if suffix is not None:
             from ..reporting.figures import render
 
-            files[Path(args.figure)] = render(study.plot(args.figure_rank), _format(args.figure))
-
-
-def _format(path: str) -> str:
-    return Path(path).suffix[1:].lower()
+            files[Path(args.figure)] = render(study.plot(args.figure_rank), suffix)
 
 
 def _document(study: Study, source: str) -> dict[str, Any]:

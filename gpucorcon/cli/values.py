@@ -12,6 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _LONGEST_SPAN = 1000
+_MOST_WAVELENGTHS = 100_000
 
 
 def _written_as(example: str) -> Callable[[Callable[[str], T]], Callable[[str], T]]:
@@ -89,9 +90,41 @@ def core_shape(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.split("[,x×]", text))
 
 
-@_written_as("a width in nm such as 15, or one for each order such as 15,20")
-def widths(text: str) -> tuple[float, ...]:
-    return tuple(float(part) for part in text.split(","))
+@_written_as(
+    "a width in nm such as 15, one for each order such as 15,20, or two sides such as 5:20"
+)
+def widths(text: str) -> tuple[tuple[float, ...], ...]:
+    return tuple(tuple(map(float, order.split(":"))) for order in text.split(","))
+
+
+@_written_as("the first, the last and the step in nm such as 250:450:5, or a list such as 250,265")
+def wavelengths(text: str) -> tuple[float, ...]:
+    """
+    >>> wavelengths("260:250:5"), wavelengths("230,250:251:0.5")
+    ((260.0, 255.0, 250.0), (230.0, 250.0, 250.5, 251.0))
+    """
+    found: list[Decimal] = []
+    for part in text.split(","):
+        first, last, step = map(Decimal, part.split(":") if ":" in part else (part, part, "1"))
+        steps, left = divmod(abs(last - first), abs(step))
+        if left or steps > _MOST_WAVELENGTHS:
+            raise ValueError(part)
+        found += [first + n * step.copy_sign(last - first) for n in range(int(steps) + 1)]
+    return tuple(map(float, found))
+
+
+@_written_as("a mode's name and its range such as emission=300:600, or emission=300: for no end")
+def between(text: str) -> tuple[str, tuple[str | None, ...]]:
+    """The ends stay text, since the mode's labels tell whether they are numbers or dates."""
+    name, ends = text.rsplit("=", 1)
+    low, high = ends.split(":")
+    return name.strip(), (low.strip() or None, high.strip() or None)
+
+
+@_written_as("a line's name and its text such as creator=Lakes lab")
+def named_text(text: str) -> tuple[str, str]:
+    name, value = text.split("=", 1)
+    return name.strip(), value
 
 
 @_written_as("a whole number, 0 or more")

@@ -36,9 +36,15 @@ class Format:
         """``parse`` of the file's document, with any fault told in terms of the file."""
         file = Path(path).expanduser()
         try:
-            document = json.loads(file.read_bytes())
+            content = file.read_bytes()
         except OSError as error:
             raise InputError(f"cannot read {file}: {error.strerror}") from error
+        return self.parse(content, file, parse)
+
+    def parse(self, content: bytes, file: Path, parse: Callable[[dict[str, Any]], T]) -> T:
+        """The same, for a document that is a part of a file."""
+        try:
+            document = json.loads(content)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{file} is not a saved {self.noun}, or was cut short: {error}"
