@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+import warnings
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,9 @@ import numpy as np
 
 import gpucorcon
 
-from .. import eem, options
+from .. import options
 from ..backend.arrays import to_host
+from ..eem import openfluor, peaks
 from ..errors import InputError
 from ..labels import LabeledTensor
 from ..models import file, strongest, summary, tables
@@ -33,6 +35,7 @@ def run(args: Namespace) -> None:
     with common.running(args) as running:
         settings = common.given(args, "starts", "nonnegative")
         model = gpucorcon.parafac(x, args.rank, **settings, **running)
+        header = _header(args, x, {**settings, **running, "sample_mode": mode})
     model = replace(model, sample_mode=mode)
     found = Diagnosis(model, x, args.memory, args.denominator or "rank")
     settings |= {"denominator": found.denominator, "seed": str(seed)}
@@ -43,8 +46,7 @@ def run(args: Namespace) -> None:
         if args.csv is not None:
             files[Path(args.csv)] = _samples(found, args.fmax)
         if args.openfluor is not None:
-            name = Path(args.openfluor).stem
-            files[Path(args.openfluor)] = eem.openfluor_text(model, {"name": name})
+            files[Path(args.openfluor)] = openfluor.text(model, header)
         if args.loadings is not None:
             files |= tables.loadings(model, args.loadings)
         if args.report is not None:
@@ -64,21 +66,39 @@ def _check(args: Namespace, x: LabeledTensor, mode: int) -> None:
     if args.fmax and args.csv is None:
         raise InputError("--fmax needs --csv FILE to write to; add it")
     if args.fmax:
-        eem.require_uncentred(x.preparation)
+        peaks.require_uncentred(x.preparation)
     if args.sample is not None:
         x.axes[mode].find(args.sample, x.shape[mode])
     if (args.fmax or args.openfluor is not None) and x.ndim != 3:
         raise InputError("--fmax and --openfluor need samples, emission and excitation alone")
+    for name, _ in args.openfluor_line:
+        options.one_of(name, "OpenFluor field", openfluor.FIELDS)
+        if args.openfluor is None:
+            raise InputError("--openfluor-line needs --openfluor FILE to write to; add it")
     if args.openfluor is not None:
         for n in {0, 1, 2} - {mode}:
             scatter.wavelengths(x.axes[n])
 
 
+def _header(args: Namespace, x: LabeledTensor, settings: dict[str, Any]) -> dict[str, Any]:
+    """The lines of OpenFluor's header. Split halves give the validation, unless it was typed."""
+    if args.openfluor is None:
+        return {}
+    header: dict[str, Any] = {"name": Path(args.openfluor).stem, **dict(args.openfluor_line)}
+    if "validation" not in header:
+        shared = {name: value for name, value in settings.items() if name != "starts"}
+        try:
+            header["validation"] = gpucorcon.split_half(x, args.rank, **shared)
+        except InputError as error:
+            warnings.warn(f"OpenFluor's validation line is left empty: {error}", stacklevel=1)
+    return header
+
+
 def _samples(found: Diagnosis, fmax: bool) -> str:
     model = found.model
-    mode = eem.sample_mode(model) if fmax else model.sample_mode
+    mode = peaks.sample_mode(model) if fmax else model.sample_mode
     columns = (
-        tables.by_component(eem.fmax(model), "Fmax")
+        tables.by_component(peaks.fmax(model), "Fmax")
         if fmax
         else tables.by_component(to_host(model.scores), "score")
     )

@@ -9,8 +9,7 @@ from .. import options
 from ..preparation.scatter import mask_scatter
 from .correction import correct, matrices
 from .openfluor import export_openfluor
-from .openfluor import text as openfluor_text  # noqa: F401
-from .peaks import at_peaks, fmax, require_uncentred, sample_mode  # noqa: F401
+from .peaks import fmax
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
