@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import aqualog, excel, samples, text
+from gpucorcon.files import aqualog, excel, netcdf, samples, text
 from gpucorcon.files.common import listing, option, reading
 from gpucorcon.labels import LabeledTensor
 
@@ -21,10 +21,26 @@ def contents(folder: Path) -> list[Path]:
     """The samples in a folder or, if it has none of its own, in its subfolders."""
     for pattern in ("*", "**/*"):
         found = _visible(folder, pattern)
-        for suffixes in (text.SUFFIXES, excel.SUFFIXES):
-            if files := [file for file in found if file.name.lower().endswith(suffixes)]:
-                return files
-    raise InputError(f"the folder is not a Zarr store and has no {listing(_SUFFIXES)} files")
+        texts, books, runs = (
+            [file for file in found if file.name.lower().endswith(suffixes)]
+            for suffixes in (text.SUFFIXES, excel.SUFFIXES, ".cdf")
+        )
+        if files := max(texts or books, runs, key=len):
+            return files
+    raise InputError(
+        f"the folder has no {listing([*_SUFFIXES, '.cdf'])} files, and is no Zarr store"
+        + (f"; {_advice(found[0])}" if found else "")
+    )
+
+
+def _advice(file: Path) -> str:
+    """What to do with a file that cannot be a sample."""
+    if file.suffix.lower() == ".sp":
+        return (
+            "PerkinElmer's file for each scan is not supported, so put each sample's scans side "
+            "by side in one matrix, and save that as .csv"
+        )
+    return f"read {file.name} alone or, if such files hold text, give them the extension .txt"
 
 
 def is_pattern(path: Path) -> bool:
@@ -37,7 +53,8 @@ def matches(pattern: Path) -> list[Path]:
     found = _visible(root, str(pattern.relative_to(root)))
     if not found:
         raise InputError("no file has this name or matches this pattern; letter case counts")
-    return [file for file in found if is_sample(file)] or found
+    runs = [file for file in found if file.suffix.lower() == ".cdf"]
+    return max([file for file in found if is_sample(file)], runs, key=len) or found
 
 
 def is_sample(file: Path) -> bool:
@@ -59,15 +76,12 @@ def read(
     sheet: str | None = None,
 ) -> LabeledTensor:
     """Stack the files. An ending that all have, such as PEM, is no part of their names."""
+    places = _places(files)
+    if all(file.name.lower().endswith(netcdf.SUFFIXES) for file in files):
+        return netcdf.read_runs(files, _names(places), places)
     for file in files:
         if not is_sample(file):
-            raise InputError(
-                f"{file.name} is not text or an Excel workbook, and only those are stacked as "
-                "samples; name one file"
-            )
-    root = os.path.commonpath([os.path.dirname(os.path.abspath(file)) for file in files])
-    places = [os.path.abspath(file)[len(root) :].lstrip(os.sep) for file in files]
-    places = [place.replace(os.sep, "/") for place in places]
+            raise InputError(f"{file.name} is no kind of file that is stacked; {_advice(file)}")
 
     def parts() -> Iterator[samples.Part]:
         for file, name, place in zip(files, _names(places), places, strict=True):
@@ -83,6 +97,13 @@ def read(
             yield samples.Part(name, place, found, kind(file) != "other")
 
     return samples.stack(parts(), axes, header)
+
+
+def _places(files: list[Path]) -> list[str]:
+    """The files' paths from the folder that holds them all."""
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(file)) for file in files])
+    places = (os.path.abspath(file)[len(root) :].lstrip(os.sep) for file in files)
+    return [place.replace(os.sep, "/") for place in places]
 
 
 def _visible(root: Path, pattern: str) -> list[Path]:
@@ -125,5 +146,5 @@ def check_one_kind(folder: Path, files: list[Path]) -> None:
         pattern = folder / ("*" if files[0].parent == folder else "**/*")
         raise InputError(
             f"each sample has several files, which end in {listing(sorted(mixed))}; pick one kind "
-            f"with a pattern, such as '{pattern}{likely}'"
+            f"with a pattern, such as '{pattern}{likely}', or in a command add --correct"
         )

@@ -10,14 +10,20 @@ import numpy as np
 
 from gpucorcon.errors import InputError
 from gpucorcon.files import block as blocks
+from gpucorcon.files import header as headers
 from gpucorcon.files.block import Block, Labels
 from gpucorcon.files.common import option
+from gpucorcon.files.header import Header
 from gpucorcon.files.text import Row, Sheet, is_number, worded
 
 AXES = ("both", "rows", "columns", "none")
+TIME = re.compile(r"(?i)(?<![a-z])(time|rt|min(ute)?s?|sec(ond)?s?)(?![a-z])")
 
 _SCAN_NAME = re.compile(r"(?i)(.*)[_ ](EX|EM)[_ ](\d+(?:[.,]\d+)?)")  # as a Cary Eclipse writes it
-_RANGE = re.compile(r"(?i)(\S+) (\S+) (\S+) ?;? ?(emission|excitation) ?\((columns|rows)\)")
+_RANGE = re.compile(
+    "(?i)" + r"(\d+(?:[.,]\d+)?) " * 2 + r"(-?\d+(?:[.,]\d+)?) ?;? ?"
+    r"(emission|excitation) ?\((columns|rows)\)"
+)
 
 _Ranges = dict[str, tuple[re.Match[str], int]]
 
@@ -53,7 +59,16 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
                 return found
     if block.width == 2 and block.numbered and axes is None and not _has_axis_row(block):
         return [_spectrum(block, 1)]
-    return [_grid(block, axes)]
+    if axes in ("rows", "none"):
+        return [_grid(block, None)]
+    if header is None:
+        return [_grid(block, _edinburgh(block) or headers.find(block))]
+    if (head := headers.read(block, *block.above[0])) is None:
+        raise InputError(
+            f"line {header} does not give each column its own label; correct it, or do without "
+            f"it with {option('axes', 'rows')}"
+        )
+    return [_grid(block, head)]
 
 
 def has_paired_scans(sheet: Sheet) -> bool:
@@ -86,26 +101,43 @@ def _absorbance(block: Block) -> list[Matrix]:
     return []
 
 
-def _grid(block: Block, axes: str | None) -> Matrix:
+def _edinburgh(block: Block) -> Header | None:
+    """Rows of settings for each scan. Its type names the modes, whatever the scans are called."""
+    settings = {row[0].lower(): (row, line) for row, line in block.above}
+    if "fixed/offset" not in settings:
+        return None
+    given = (settings[name] for name in ("fixed/offset", "labels") if name in settings)
+    head = next(filter(None, (headers.read(block, *row) for row in given)), None)
+    if head is None:
+        return None
+    scanned = "".join(settings["type"][0][1:2]).lower() if "type" in settings else ""
+    fixed = {"emission scan": "excitation nm", "excitation scan": "emission nm"}.get(scanned, "")
+    is_fixed = head.labels.lines[0] == settings["fixed/offset"][1]
+    return Header(head.labels._replace(words=fixed if is_fixed else ""), head.corner)
+
+
+def _grid(block: Block, head: Header | None) -> Matrix:
     """A row for each index of one mode and a column for each of the other."""
-    head = None if axes in ("rows", "none") else blocks.header(block)
-    block.width = head.width if head else block.width
-    matrix = Matrix(np.empty(0), block.lines, columns=head and head.labels)
-    matrix.open_columns = head is None
-    if head and head.corner == "Wavelength" and head.labels.values.dtype.kind == "f":
-        matrix.is_eem = bool((np.diff(head.labels.values) < 0).all())  # as an Aqualog scans
-    cornered = head is not None and head.corner is not None
-    if cornered or not block.numbered:
-        matrix.values = block.numbers(1)
-        first = tuple(row[0] for row in block.rows)
-        if block.numbered:
-            matrix.rows = Labels(block.sheet.numbers(first, block.lines), block.lines)
-        else:
-            matrix.rows = blocks.labels(block.sheet, first, block.lines)
-        if head and not cornered:
-            matrix.columns = head.labels.part(slice(1, None))
+    if head is None:
+        columns, corner = None, None
     else:
-        matrix.values, matrix.open_rows = block.numbers(), True
+        columns, corner = head
+        block.width = len(columns.values) + (corner is not None)
+    if corner is None and block.numbered:
+        values = block.numbers()
+        return Matrix(values, block.lines, None, columns, open_rows=True, open_columns=not head)
+    values, first = block.numbers(1), tuple(row[0] for row in block.rows)
+    if block.numbered:
+        # A corner such as "Time (min)" names the rows; "Ex/Em" may name either side.
+        words = corner if corner and TIME.search(corner) else ""
+        rows = Labels(block.sheet.numbers(first, block.lines), block.lines, words)
+    else:
+        rows = Labels.read(block.sheet, first, block.lines)
+    if columns and corner is None:
+        columns = columns.part(slice(1, None))
+    matrix = Matrix(values, block.lines, rows, columns, open_columns=not head)
+    if columns and corner and corner.lower() == "wavelength" and columns.values.dtype.kind == "f":
+        matrix.is_eem = bool((np.diff(columns.values) < 0).all())  # as an Aqualog scans
     return matrix
 
 
@@ -156,7 +188,7 @@ def _pairs(block: Block) -> list[Matrix]:
     names, line = named[0]
     matches = [match for name in names if (match := _SCAN_NAME.fullmatch(name))]
     if len(matches) < count:
-        across = blocks.labels(block.sheet, names, [line] * count)
+        across = Labels.read(block.sheet, names, [line] * count)
         return [Matrix(values, block.lines, rows, across if len(set(names)) > 1 else None)]
     samples = np.array([match[1] for match in matches])
     fixed = np.array([float(match[3].replace(",", ".")) for match in matches])

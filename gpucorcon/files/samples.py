@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import layouts
+from gpucorcon.files import layouts, retention
 from gpucorcon.files.block import Labels
 from gpucorcon.files.common import is_monotonic, listing, option, reading
 from gpucorcon.files.layouts import Matrix
@@ -20,6 +21,7 @@ _WAVELENGTHS = {
     "excitation": re.compile(r"(?i)(?<![a-z])(exc?|excitation)(?![a-z])"),
     "emission": re.compile(r"(?i)(?<![a-z])(em|emission)(?![a-z])"),
 }
+_LIGHT = 150, 3300  # the wavelengths that spectrometers reach, in nanometres
 
 
 class Part(NamedTuple):
@@ -39,17 +41,25 @@ def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> Labele
             for matrix in layouts.read(sheet, axes, header):
                 check_decoded(matrix.sample, "the name of a scan")
                 matrix.is_eem |= is_eem
-                names.append(matrix.sample or name)
+                names.append(name)
                 places.append(place)
                 matrices.append(matrix)
+    scans = [matrix.sample or name for matrix, name in zip(matrices, names, strict=True)]
+    if len(set(scans)) == len(scans):
+        names = scans
+    else:  # two runs of several samples share a name
+        names = [f"{n}/{m.sample}" if m.sample else n for m, n in zip(matrices, names, strict=True)]
     if any(matrix.is_spectrum for matrix in matrices):
         return _spectra(matrices, names, places)
     for side in ("columns", "rows"):
         _settle(side, matrices, places, axes)
     tensor = join(matrices, names, places)
     across = tensor.axes[2].values
+    where = f"{places[0]}: from line {matrices[0].lines[0]} on"
     if axes is None and (across is None or across.dtype.kind == "U"):
-        _check_no_index(tensor.data, f"{places[0]}: from line {matrices[0].lines[0]} on")
+        _check_no_index(tensor.data, where, "column")
+    if axes is None and across is None:
+        _check_no_index(tensor.data.swapaxes(1, 2), where, "row")
     return tensor
 
 
@@ -64,23 +74,23 @@ def _spectra(matrices: list[Matrix], names: list[str], places: list[str]) -> Lab
     values = _common_axis("rows", matrices, places)
     axis = Axis("wavelength", values, "nm") if _is_light(values) else Axis("row", values)
     data = np.stack([matrix.values[:, 0] for matrix in matrices])
-    return LabeledTensor(data, (Axis("sample", np.array(names)), axis))
+    return LabeledTensor(data, (_sample_axis(names), axis))
 
 
 def _is_light(values: np.ndarray | None) -> bool:
     """Whether these could be a spectrometer's wavelengths in nanometres."""
-    return (
-        values is not None and values.dtype.kind == "f" and 150 <= values[0] <= values[-1] <= 3300
-    )
+    if values is None or values.dtype.kind != "f":
+        return False
+    return _LIGHT[0] <= values[0] <= values[-1] <= _LIGHT[1]
 
 
-def _check_no_index(data: np.ndarray, where: str) -> None:
-    """Refuse a further index, such as a second time scale, that stands among the values."""
+def _check_no_index(data: np.ndarray, where: str, side: str) -> None:
+    """Refuse a further index, such as a second time scale or a header, among the values."""
     same = np.mean(data[1:] == data[0], axis=(0, 1)) if len(data) > 1 else np.zeros(1)
     shared = [n for n in np.flatnonzero(same == 1) if len(np.unique(data[0, :, n])) > 2]
     if shared and (same < 0.5).any():
         raise InputError(
-            f"{where}, column {shared[0] + 1} of the values is the same for every sample, as an "
+            f"{where}, {side} {shared[0] + 1} of the values is the same for every sample, as an "
             f"index is; remove it, or keep it by saying which axes there are with {option('axes')}"
         )
 
@@ -100,7 +110,18 @@ def join(matrices: list[Matrix], names: list[str], places: list[str]) -> Labeled
     unit = "nm" if titles[0] != "row" and "nm" in " ".join(words) else ""
     found = Axis(titles[0], rows, unit), Axis(titles[1], columns, unit)
     data = np.stack([matrix.values for matrix in matrices])
-    return LabeledTensor(data, (Axis("sample", np.array(names)), *found))
+    return LabeledTensor(data, (_sample_axis(names), *found))
+
+
+def _sample_axis(names: list[str]) -> Axis:
+    """Number the later of any samples that still share a name, as in "pond (2)"."""
+    taken, seen, distinct = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
+            seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return Axis("sample", np.array(distinct))
 
 
 def _settle(side: str, matrices: list[Matrix], places: list[str], axes: str | None) -> None:
@@ -121,7 +142,12 @@ def _settle(side: str, matrices: list[Matrix], places: list[str], axes: str | No
             f"{first.lines[0]}) may be an axis or values; say which axes the files have with "
             f"{option('axes')}: {listing(choices)}"
         )
-    for matrix in (matrices[n] for n in undecided if is_axis):
+    for matrix, place in ((matrices[n], places[n]) for n in undecided if is_axis):
+        if matrix.values.shape[side == "rows"] == 1:
+            raise InputError(
+                f"{place}: has no values beside its axes; if it is no sample, leave it out with "
+                "a pattern"
+            )
         if side == "columns":
             matrix.columns = Labels(matrix.values[0], matrix.lines[:1] * matrix.values.shape[1])
             matrix.values, matrix.lines = matrix.values[1:], matrix.lines[1:]
@@ -186,18 +212,24 @@ def _common_axis(side: str, matrices: list[Matrix], places: list[str]) -> np.nda
             matrix.values = matrix.values.take(order, mode)
             axes.append(labels.values[order])
     groups = _groups(axes)
+    given = [getattr(matrix, side) for matrix in matrices]
+    if len(groups) > 1 and all(_is_time(labels, side) for labels in given):
+        grid = retention.shared(axes, places)
+        for matrix, axis in zip(matrices, axes, strict=True):
+            turned = matrix.values.swapaxes(0, mode)
+            matrix.values = retention.resample(turned, axis, grid).swapaxes(0, mode)
+        return grid
     if len(groups) > 1:
+        usual = given[max(groups, key=len)[0]]
         kinds = [
             f"{_describe(axes[group[0]])} in {listing([places[n] for n in group], 3)}"
             for group in groups[:6]
         ]
+        kinds += filter(None, (_slip(given[n], usual, places[n]) for n, *_ in groups[:6]))
         raise InputError(
-            f"the samples differ in the axis of their {side}: {'; '.join(kinds)}; export them on "
-            "one grid, pick those that agree with a pattern, or if that is no axis, give "
-            + option("axes")
+            f"the samples differ in the axis of their {side}: {'; '.join(kinds)}; correct them, "
+            "export them on one grid, or pick those that agree with a pattern"
         )
-    if not len(axes[0]):
-        raise InputError(f"{places[0]}: has no {side} of values beside its axes")
     return None if getattr(matrices[0], side) is None else axes[0]
 
 
@@ -212,7 +244,7 @@ def _order(labels: Labels) -> np.ndarray:
         text = f"{values[at]:g}" if values.dtype.kind == "f" else str(values[at])
         raise InputError(
             f"line {labels.lines[at]} has the axis value {text!r}, which is missing or repeated; "
-            f"give each row and column its own, or say that it is no axis with {option('axes')}"
+            "give each row and column its own"
         )
     if values.dtype.kind == "f":
         return order
@@ -238,6 +270,25 @@ def _groups(axes: Sequence[np.ndarray]) -> list[list[int]]:
 def _alike(a: np.ndarray, b: np.ndarray) -> bool:
     numbers = a.dtype.kind == b.dtype.kind == "f" and a.shape == b.shape
     return numbers and np.allclose(a, b, rtol=1e-5, atol=0, equal_nan=True)
+
+
+def _is_time(labels: Labels | None, side: str) -> bool:
+    """Whether the file calls an axis time, or it has many rows and starts below any wavelength."""
+    if labels is None or labels.values.dtype.kind != "f":
+        return False
+    many = side == "rows" and len(labels.values) >= 50 and labels.values.min() < _LIGHT[0]
+    return bool(layouts.TIME.search(labels.words)) or (many and "nm" not in labels.words)
+
+
+def _slip(labels: Labels | None, usual: Labels | None, place: str) -> str:
+    """Name the first label that sets a sample apart from the others, if they are as many."""
+    if labels is None or usual is None or labels.values.shape != usual.values.shape:
+        return ""
+    for own, other, line in zip(labels.values, usual.values, labels.lines, strict=True):
+        if own != other and not _alike(np.array([own]), np.array([other])):
+            own, other = (f"{v:.10g}" if isinstance(v, float) else f"'{v}'" for v in (own, other))
+            return f"line {line} of {place} has {own} in place of {other}"
+    return ""
 
 
 def _describe(axis: np.ndarray) -> str:

@@ -143,12 +143,12 @@ class Sheet:
         matches, respell = _GRAMMAR[mark].fullmatch, _RESPELL[mark]
 
         def convert(at: int, cell: str) -> float:
-            if matches(cell):
-                return float(cell.translate(respell))
+            if matches(cell) and math.isfinite(value := float(cell.translate(respell))):
+                return value
             if is_missing(cell):
                 return math.nan
             line = lines[at // width]
-            if is_number(cell):
+            if is_number(cell) and not matches(cell):
                 raise InputError(
                     f"line {line} has {cell!r}, but the decimal mark is taken to be {mark!r}; use "
                     f"one mark throughout, or give {option('decimal')}"
