@@ -11,7 +11,7 @@ import gpucorcon
 ROOT = Path(gpucorcon.__file__).parent
 LAYERS = [
     "errors",
-    "fields labels options unpacking",
+    "axes fields labels options slicing unpacking",
     "backend",
     "algebra",
     "files datasets reporting",

@@ -92,7 +92,6 @@ def test_other_axes_are_refused_by_name():
         (x[:, 1:], "emission has 20 values"),
         (x.data[:, :, 1:], "excitation has 8 values"),
         (on(emission.values + 1), "emission is 350.0 at index 0 in the model and 351.0"),
-        (x[:, :, ::-1], "excitation is 230"),
         (x.data[None], "as many modes"),
     ):
         with pytest.raises(InputError, match=message):

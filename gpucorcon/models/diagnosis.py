@@ -14,7 +14,7 @@ from ..cp.given import model_loadings
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..labels import LabeledTensor
-from . import influence, matching
+from . import gate, influence
 from .record import ModelRecord
 
 PlotKind = Literal["loadings", "components", "samples", "influence", "residuals", "core"]
@@ -32,7 +32,7 @@ class Diagnosis:
     def data(self) -> LabeledTensor:
         if self.x is None:
             raise InputError("this needs the data that was fitted: pass it as x")
-        return matching.fitted_data(self.model, self.x)
+        return gate.fitted_data(self.model, self.x)
 
     @functools.cached_property
     def influence(self) -> tuple[influence.Influence, ...]:

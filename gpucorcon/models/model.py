@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..labels import LabeledTensor
 from ..preparation import scatter
 from ..reporting import output
-from . import file, matching, prediction, strongest, summary, tables
+from . import file, gate, prediction, strongest, summary, tables
 from .diagnosis import Diagnosis, PlotKind
 from .influence import Influence
 from .record import ModelRecord
@@ -155,7 +155,7 @@ class CPModel(ModelRecord):
         >>> parafac(center(x[:9, 5:]), 3, rng=0).prepare(x[9:]).shape
         (3, 15, 8)
         """
-        return matching.prepare(self, x, self._mode(mode))
+        return gate.prepare(self, x, self._mode(mode))
 
     def influence(self, x: Any, *, memory: int | str | None = None) -> tuple[Influence, ...]:
         """The leverage and residuals of every slice of every mode, with limits and outliers.

@@ -12,13 +12,12 @@ import numpy as np
 from ..algebra.loadings import hadamard, without
 from ..algebra.stacks import DenseStack
 from ..backend.linalg import gram
-from ..cp.given import host_factors
 from ..cp.least_squares.rows import left_sides, solve_mode
 from ..data.tensors import Input
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor
 from ..preparation.loaded import on_host
-from . import matching
+from . import gate
 from .record import ModelRecord
 
 _BLOCK = 2**22  # entries read at a time
@@ -33,10 +32,9 @@ class Prediction(NamedTuple):
 
 
 def predict(model: ModelRecord, x: Any, mode: int) -> Prediction:
-    tensor, order = matching.on_axes(model, x, mode)
-    lead = order.index(mode)
-    factors = host_factors(model)
-    rest = [factors[n].T[None] for n in without(order, lead)]
+    match = gate.meet(model, x, mode)
+    tensor, lead = match.data, match.modes.index(mode)
+    rest = [factor.T[None] for factor in without(match.factors(model), lead)]
     known = [np.isfinite(rows[0]).all(axis=0) for rows in rest]
     rest = [np.nan_to_num(rows) for rows in rest]  # what the model never saw counts for nothing
     shared, nonnegative = hadamard(map(gram, rest)), mode in model.nonnegative

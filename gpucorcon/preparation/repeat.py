@@ -3,37 +3,144 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..axes import Axis, places
 from ..errors import InputError
-from ..labels import LabeledTensor, Select, Step
+from ..labels import LabeledTensor, Lost, Select, Step
 from .scaling import Scale
+from .scatter import masks
 
 
-def repeat(steps: Sequence[Step], x: LabeledTensor, sample_mode: int) -> LabeledTensor:
-    """Means and sizes that came from the old samples are reused; a sample's own are found anew."""
-    pooled = False
-    for step, samples in zip(steps, _sample_modes(steps, sample_mode), strict=True):
-        if pooled and isinstance(step, Select) and step.mode != samples and not step.fits(x):
+def repeat(
+    steps: Sequence[Step], axes: Sequence[Axis], x: LabeledTensor, sample_mode: int
+) -> LabeledTensor:
+    """Take new samples through the steps that led to these axes.
+
+    Means and sizes that came from the old samples are reused; a sample's own are found anew.
+    Where both have labels, the labels say what to keep, and not the positions.
+    """
+    stages, changed, pooled = axes_at(steps, axes), False, False
+    for n, (step, samples) in enumerate(_with_mode(steps, sample_mode)):
+        if isinstance(step, Select):
+            if pooled and step.mode != samples and not step.fits(x):
+                raise InputError(
+                    f"the model's samples were centred or scaled before mode {step.mode} was cut:"
+                    f" give the new ones uncut, with {step.length} values there"
+                )
+            x = _cut(step, stages[n + 1], x, samples, changed)
+        elif not step.remedy:  # the caller's comparison asks for the others
+            x = step.repeat(_on_labels(stages[n], x, samples, step), samples)
+            changed, pooled = changed or step.changes_values, pooled or step.pools(samples)
+    return _on_labels(axes, x, sample_mode)
+
+
+def axes_at(steps: Sequence[Step], last: Sequence[Axis]) -> list[list[Axis]]:
+    """The axes before each step, and the last ones. Labels that were not recorded are left out."""
+    stages = [list(last)]
+    for step in reversed(steps):
+        axes = list(stages[-1])
+        if isinstance(step, Select):
+            end = step.mode + (not isinstance(step.index, int))
+            name = next((axis.name for axis in axes[step.mode : end]), "")
+            axes[step.mode : end] = [step.axis or Axis(name)]
+        stages.append(axes)
+    return stages[::-1]
+
+
+def _cut(
+    step: Select, after: Sequence[Axis], x: LabeledTensor, samples: int, changed: bool
+) -> LabeledTensor:
+    mode = step.mode
+    if mode == samples or x.ndim != step.modes:
+        return x
+    if x.axes[mode].values is None:
+        cut = step.repeat(x, samples)
+        return cut if cut.ndim < x.ndim else replace(cut, axes=x.axes)  # positions are no labels
+    labeled = step.axis is not None and step.axis.values is not None
+    if isinstance(step.index, int):
+        if step.axis is None or not labeled:
+            return step.repeat(x, samples)
+        if (index := int(places(step.axis, x.axes[mode])[step.index])) < 0:
             raise InputError(
-                f"the model's samples were centred or scaled before mode {step.mode} was cut: give"
-                f" the new ones uncut, with {step.length} values there"
+                f"the model is of {step.axis.name} {step.axis.labels(0)[step.index]}, which the"
+                " data lacks or has twice: give data that has it once"
             )
-        x, pooled = step.repeat(x, samples), pooled or step.pools(samples)
+        return x[(slice(None),) * mode + (index,)]
+    if after[mode].values is not None and (labeled or not changed):
+        return x  # the next step, or the end, picks its labels
+    x = step.repeat(x, samples)
+    if after[mode].values is not None and (np.diff(places(after[mode], x.axes[mode])) < 0).any():
+        raise InputError(f"give {after[mode].name} in the order that the model's data had")
     return x
 
 
-def rescaled_alike(steps: Sequence[Step], others: Sequence[Step], sample_mode: int) -> bool:
-    """Whether `others` change the values as a repeat of `steps` would."""
-    pairs = zip(steps, _sample_modes(steps, sample_mode), strict=True)
-    ours = [(step, samples) for step, samples in pairs if step.changes_values]
-    theirs = [step for step in others if step.changes_values]
-    return len(ours) == len(theirs) and all(
-        type(step) is type(other) and step.same(other, samples)
-        for (step, samples), other in zip(ours, theirs, strict=True)
+def _on_labels(
+    axes: Sequence[Axis], x: LabeledTensor, samples: int, step: Step | None = None
+) -> LabeledTensor:
+    """These labels, in this order, from each mode that has them all. A step may need them all."""
+    for mode, ours in enumerate(axes if x.ndim == len(axes) else ()):
+        if mode != samples and ours.values is not None and x.axes[mode].values is not None:
+            found = places(ours, x.axes[mode])
+            if (found >= 0).all() and not np.array_equal(found, range(x.shape[mode])):
+                x = x.take(found, mode)
+            elif (found < 0).any() and step is not None and step.changes_values:
+                raise InputError(
+                    f"{ours.name} had {ours.labels(0)[found.argmin()]} when the model's data was"
+                    f" {step.describe()}, and this data lacks it: give it uncut, on the same axes"
+                )
+    return x
+
+
+def alike(ours: Sequence[Step], theirs: Sequence[Step], sample_mode: int) -> bool:
+    """Whether ``theirs`` change the values as a repeat of ``ours`` would, no more and no less."""
+    first, second = _changes(ours, sample_mode), _changes(theirs, sample_mode)
+    return len(first) == len(second) and all(
+        type(a.step) is type(b.step)
+        and a.step.same(b.step, a.samples)
+        and (not a.step.pools(a.samples) or a.saw_what(b))
+        for a, b in zip(first, second, strict=True)
     )
+
+
+class _Change(NamedTuple):
+    """A step that changes values, with the masks before it and the lengths of modes cut later."""
+
+    step: Step
+    samples: int
+    masks: list[Any]
+    cuts: dict[int, int]
+
+    def saw_what(self, other: _Change) -> bool:
+        """Whether the other saw the same entries of a sample, but for gaps of its own."""
+        return self.cuts == other.cuts and all(mask in other.masks for mask in self.masks)
+
+
+def _changes(steps: Sequence[Step], sample_mode: int) -> list[_Change]:
+    numbered = _with_mode(steps, sample_mode)
+
+    def cuts(start: int) -> dict[int, int]:
+        return {
+            step.mode: step.length
+            for step, samples in reversed(numbered[start:])
+            if isinstance(step, Select)
+            and step.mode != samples
+            and np.size(step.index) < step.length
+        }
+
+    return [
+        _Change(step, samples, masks(steps[:n]), cuts(n))
+        for n, (step, samples) in enumerate(numbered)
+        if step.changes_values
+    ]
+
+
+def centred(steps: Sequence[Step], mode: int) -> bool:
+    """Whether a mean was taken off across what is now this mode."""
+    return any(s.centres and getattr(s, "mode", None) == n for s, n in _with_mode(steps, mode))
 
 
 def rescales(steps: Sequence[Step]) -> bool:
@@ -43,6 +150,9 @@ def rescales(steps: Sequence[Step]) -> bool:
 
 def divisors(steps: Sequence[Step], shape: Sequence[int]) -> dict[int, Any]:
     """For each mode that was scaled, what each slice that remains was divided by in all."""
+    for step in steps:
+        if isinstance(step, Lost):
+            raise InputError(f"the data was {step.describe()}, so its unit is lost: {step.remedy}")
     found: dict[int, Any] = {}
     try:
         for step in steps:
@@ -66,10 +176,10 @@ def describe(steps: Sequence[Step]) -> list[str]:
     return [step.describe() for step in steps]
 
 
-def _sample_modes(steps: Sequence[Step], last: int) -> list[int]:
-    """The number that the sample mode had before each step, since a step may remove a mode."""
-    modes = []
+def _with_mode(steps: Sequence[Step], last: int) -> list[tuple[Step, int]]:
+    """Each step with the number that a mode had before it, since a step may remove a mode."""
+    pairs = []
     for step in reversed(steps):
         last += isinstance(step, Select) and isinstance(step.index, int) and step.mode <= last
-        modes.append(last)
-    return modes[::-1]
+        pairs.append((step, last))
+    return pairs[::-1]

@@ -12,6 +12,7 @@ from ..algebra.loadings import unit
 from ..backend.devices import on_input_device
 from ..cp.given import model_parts
 from ..errors import InputError
+from ..models import gate
 
 
 def cosines(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> np.ndarray:
@@ -31,9 +32,7 @@ def partners(cosines: np.ndarray) -> np.ndarray:
 
 
 @on_input_device
-def congruence(
-    a: Any, b: Any, *, ignore: int | Sequence[int] = (), return_pairs: bool = False
-) -> Any:
+def congruence(a: Any, b: Any, *, ignore: options.Modes = (), return_pairs: bool = False) -> Any:
     """Pair the components of two models, and give their congruence in each mode.
 
     The congruence of two loadings is the cosine between them, without its sign (Tucker's
@@ -43,10 +42,10 @@ def congruence(
     ----------
     a, b
         Any ``(weights, factors)`` with the same number of modes. Their ranks may differ. Rows of
-        NaN, as for wholly missing slices, are left out.
+        NaN, as for wholly missing slices, are left out. Two CPModels are matched by their labels.
     ignore
         Modes not to compare, such as the samples of two different experiments. A mode whose
-        length differs between the models is never compared.
+        length differs between the models is never compared, nor are samples of other names.
     return_pairs
         Whether to return the pairing too.
 
@@ -71,12 +70,12 @@ def congruence(
         raise InputError(
             f"the models have {len(first)} and {len(second)} modes: compare models of like tensors"
         )
-    ignored = options.mode_flags(ignore, len(first), "ignore")
-    modes = [n for n, skip in enumerate(ignored) if not skip and len(first[n]) == len(second[n])]
-    if not modes:
+    ignored = options.mode_flags(ignore, getattr(a, "axes", len(first)), "ignore")
+    compared = gate.side_by_side(a, b, (first, second), ignored)
+    if not (modes := list(compared)):
         raise InputError("no mode is left to compare: at least one must have the same length")
-    known = {n: ~np.isnan(np.hstack([first[n], second[n]])).any(axis=1) for n in modes}
-    table = cosines(*([model[n][known[n]].T for n in modes] for model in (first, second)))
+    known = {n: ~np.isnan(np.hstack(pair)).any(axis=1) for n, pair in compared.items()}
+    table = cosines(*([compared[n][side][known[n]].T for n in modes] for side in (0, 1)))
     pairs = partners(table)
     values = np.full((len(first), len(pairs)), np.nan)
     values[modes] = np.where(pairs < 0, np.nan, table[:, np.arange(len(pairs)), pairs])

@@ -1,0 +1,278 @@
+"""The one gate between a model and data, or another model.
+
+It matches modes by name and indices by label, and compares what was done to the two. What is the
+same but for its order or its rounding passes, and the rest is refused by name. A model from
+another library has no labels and no record, so only its shapes can be checked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import fields
+from ..axes import Axis, default_axes, places
+from ..backend.arrays import to_host
+from ..cp.given import host_factors, model_parts
+from ..errors import InputError
+from ..labels import LabeledTensor, Select, Step, shape_text
+from ..preparation import repeat, scatter
+from ..preparation.loaded import labeled, on_host
+from .record import ModelRecord
+
+Rows = np.ndarray | slice
+
+
+class Match(NamedTuple):
+    """Data that a model may meet, with the model's scatter mask."""
+
+    data: LabeledTensor
+    modes: list[int]
+    """The model's mode for each of the data's."""
+    rows: list[Rows]
+    """For each of the data's modes, the model's index for each of the data's."""
+
+    def factors(self, model: ModelRecord) -> list[np.ndarray]:
+        """The model's factors in the data's order. That of a new mode is left as it was."""
+        factors = host_factors(model)
+        return [factors[mode][rows] for mode, rows in zip(self.modes, self.rows, strict=True)]
+
+
+def meet(model: ModelRecord, x: Any, new: int | None = None) -> Match:
+    """Data on the model's axes, other than in the ``new`` mode, and prepared as the model's was."""
+    data = _with_all_modes(model, labeled(x), new)
+    modes = mode_order(model.axes, data.axes)
+    _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
+    rows = [
+        slice(None) if mode == new else _rows(model.axes[mode], model.shape[mode], axis, size)
+        for mode, axis, size in zip(modes, data.axes, data.shape, strict=True)
+    ]
+    return Match(_masked(model, data, modes, new), modes, rows)
+
+
+def fitted_data(model: ModelRecord, x: Any) -> LabeledTensor:
+    """The data that the model was fitted to, in the model's order and under its labels."""
+    data, modes, rows = meet(model, x)
+    for mode, order in enumerate(rows):
+        if isinstance(order, np.ndarray):
+            data = data.take(np.argsort(order), mode)
+    return replace(_arranged(data, modes), axes=model.axes)
+
+
+def to_score(model: Any, x: Any) -> tuple[Any, Any]:
+    """Any model, and the data that it is to be scored on, in the same order."""
+    if not isinstance(model, ModelRecord) or (type(x) is np.ndarray and not model.preparation):
+        return model, x
+    match = meet(model, x)
+    return (model.weights, match.factors(model)), match.data
+
+
+def to_start(model: Any, x: Any, fixed: Sequence[bool]) -> tuple[Any, list[np.ndarray]]:
+    """Any model as a start for this data, with zeros for a mode that the data is new in.
+
+    That may be the samples or, if some modes are ``fixed``, any other.
+    """
+    data = labeled(x)
+    if not isinstance(model, ModelRecord):
+        weights, factors = model_parts(model, np)
+        for n, (factor, size) in enumerate(zip(factors, data.shape, strict=False)):
+            if any(fixed) and not fixed[n] and len(factor) != size:
+                factors[n] = np.zeros((size, factor.shape[1]))
+        return weights, factors
+    _with_all_modes(model, data, None)
+    given, factors = host_factors(model), []
+    for n, mode in enumerate(mode_order(model.axes, data.axes)):
+        try:
+            rows = _rows(model.axes[mode], model.shape[mode], data.axes[n], data.shape[n])
+        except InputError:
+            if fixed[n] or not (any(fixed) or mode == model.sample_mode):
+                raise
+            factors.append(np.zeros((data.shape[n], model.rank)))
+            continue
+        if fixed[n] and any(_differences((model, mode, rows), (data, n, slice(None)))):
+            raise InputError(
+                f"{data.axes[n].name} is fixed, and was not centred and scaled as in the data of"
+                " init: pass init.prepare(x), with x as it was measured"
+            )
+        # A slice that was wholly missing then, and has no loadings, may be there now.
+        factors.append(given[mode][rows] if fixed[n] else np.nan_to_num(given[mode][rows]))
+    return to_host(model.weights), factors
+
+
+def side_by_side(
+    a: Any, b: Any, factors: tuple[list[np.ndarray], list[np.ndarray]], ignored: Sequence[bool]
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """For each mode of ``a`` that can be compared, both models' factors on the same footing.
+
+    Where they were scaled differently, both get the measured unit back. Where one was centred,
+    both are.
+    """
+    known = isinstance(a, ModelRecord) and isinstance(b, ModelRecord)
+    pairs = {}
+    for n, mode in enumerate(mode_order(a.axes, b.axes) if known else range(len(ignored))):
+        ours, theirs = factors[0][mode], factors[1][n]
+        if ignored[mode] or len(ours) != len(theirs):
+            continue
+        if known:
+            remedy = "fit both on the same axes, or list the mode in ignore"
+            try:
+                rows = _rows(a.axes[mode], len(ours), b.axes[n], len(theirs), ("a", "b"), remedy)
+            except InputError:
+                if mode == a.sample_mode:
+                    continue
+                raise
+            ours = ours[rows]
+            sizes, centre = _differences((a, mode, rows), (b, n, slice(None)))
+            if sizes:
+                ours, theirs = ours * sizes[0][:, None], theirs * sizes[1][:, None]
+            if centre:
+                both = np.isfinite(np.hstack([ours, theirs])).all(axis=1)
+                ours, theirs = (f - f[both].mean(axis=0) for f in (ours, theirs))
+        pairs[mode] = ours, theirs
+    return pairs
+
+
+def prepare(model: ModelRecord, x: Any, new: int) -> LabeledTensor:
+    """New samples as loaded, taken through the model's steps and onto its axes."""
+    data = labeled(x)
+    if any(step.changes_values and not step.remedy for step in data.preparation):
+        raise InputError("the data is centred or scaled already: pass it to prepare as it loads")
+    if data.ndim < len(model.shape):
+        data = _with_all_modes(model, data, new)
+    for axes in (repeat.axes_at(model.preparation, model.axes)[0], model.axes):
+        if data.ndim == len(axes):
+            data = _arranged(data, mode_order(axes, data.axes))
+            break
+    return meet(model, repeat.repeat(model.preparation, model.axes, data, new), new).data
+
+
+def mode_order(ours: Sequence[Axis], axes: Sequence[Axis]) -> list[int]:
+    """The model's mode for each of the data's: by name where names tell, and else in order."""
+    names = [axis.name for axis in ours]
+    unnamed = {axis.name for axis in default_axes(len(names))}
+    known = {
+        n: names.index(axis.name)
+        for n, axis in enumerate(axes)
+        if names.count(axis.name) == 1 and axis.name not in unnamed
+    }
+    if (first := scatter.named_modes(ours)) and (second := scatter.named_modes(axes)):
+        known |= dict(zip(second, first, strict=True))
+    if len(set(known.values())) < len(known):
+        known = {}
+    rest = (n for n in range(len(names)) if n not in known.values())
+    return [known[n] if n in known else next(rest) for n in range(len(axes))]
+
+
+def _with_all_modes(model: ModelRecord, x: LabeledTensor, new: int | None) -> LabeledTensor:
+    """A single new slice gets its mode back."""
+    if new is not None and x.ndim == len(model.shape) - 1:
+        steps = list(x.preparation)
+        if steps and isinstance(last := steps[-1], Select) and isinstance(last.index, int):
+            steps[-1] = replace(last, index=range(last.index, last.index + 1))
+        axes = (*x.axes[:new], Axis(model.axes[new].name), *x.axes[new:])
+        return LabeledTensor(np.expand_dims(on_host(x), new), axes, x.source, tuple(steps))
+    if x.ndim != len(model.shape):
+        raise InputError(
+            f"the model is of a {shape_text(model.shape)} tensor, and the data is"
+            f" {shape_text(x.shape)}: give it as many modes"
+        )
+    return x
+
+
+def _require_alike(
+    model: ModelRecord, steps: Sequence[Step], modes: list[int], samples: int
+) -> None:
+    ours, theirs = ([s for s in each if s.changes_values] for each in (model.preparation, steps))
+    renumbered = modes != sorted(modes) and any(hasattr(step, "mode") for step in ours)
+    if not renumbered and repeat.alike(model.preparation, steps, samples):
+        return
+    lacking = (
+        step.remedy
+        for step in ours
+        if step.remedy and not any(type(s) is type(step) and step.same(s, samples) for s in theirs)
+    )
+    remedy = "pass model.prepare(x), with x as it was measured" if ours else "give it as measured"
+    first, second = ("; ".join(repeat.describe(s)) or "nothing on record" for s in (ours, theirs))
+    second = "the same, with other means, sizes, masks or cuts" if first == second else second
+    raise InputError(
+        f"this data ({second}) was not prepared as the model's was ({first}):"
+        f" {next(lacking, remedy)}"
+    )
+
+
+def _differences(*sides: tuple[Any, int, Rows]) -> tuple[list[np.ndarray], bool]:
+    """Of a mode in two records: what each was divided by if that differs, and if one is centred.
+
+    Each side is a model or a tensor, its mode, and the order in which to take its indices.
+    """
+    first, second = ([s for s in side[0].preparation if s.changes_values] for side in sides)
+    if sides[0][1] == sides[1][1] and fields.plain(first) == fields.plain(second):
+        return [], False
+    sizes = [
+        (np.ones(x.shape[n]) * repeat.divisors(x.preparation, x.shape).get(n, 1.0))[rows]
+        for x, n, rows in sides
+    ]
+    same = np.allclose(sizes[0] / sizes[0].max(), sizes[1] / sizes[1].max(), rtol=1e-9, atol=0)
+    centred = {repeat.centred(x.preparation, n) for x, n, _ in sides}
+    return [] if same else sizes, len(centred) > 1
+
+
+def _rows(
+    ours: Axis,
+    length: int,
+    theirs: Axis,
+    size: int,
+    owners: tuple[str, str] = ("the model", "the data"),
+    remedy: str = "measure or cut the data on the model's axes",
+) -> Rows:
+    """Our index for each of theirs, if the two axes hold the same labels."""
+    found = f"has {_extent(ours, length)}", _extent(theirs, size)
+    if size == length:
+        if ours.values is None or theirs.values is None or ours.values is theirs.values:
+            return slice(None)
+        rows = places(theirs, ours)
+        if (rows >= 0).all():
+            return slice(None) if (np.diff(rows) > 0).all() else rows
+        unmatched = np.flatnonzero(places(ours, theirs) < 0)
+        a, b = ours.labels(0), theirs.labels(0)
+        n = next((n for n in unmatched if a[n] != b[n]), rows.argmin())
+        found = f"is {a[n]} at index {n}", b[n]
+    raise InputError(
+        f"{ours.name} {found[0]} in {owners[0]} and {found[1]} in {owners[1]}: {remedy}"
+    )
+
+
+def _extent(axis: Axis, size: int) -> str:
+    if axis.values is None:
+        return f"{size} values"
+    return "{} values ({} to {})".format(size, *axis.take(np.array([0, -1])).labels(2))
+
+
+def _masked(
+    model: ModelRecord, x: LabeledTensor, order: list[int], new: int | None
+) -> LabeledTensor:
+    modes = scatter.named_modes(model.axes)
+    lacking = [b for b in scatter.masks(model.preparation) if b not in scatter.masks(x.preparation)]
+    if lacking and modes and new not in modes:
+        axes = (  # the data's own wavelengths if it has them, since they may be in another order
+            replace(model.axes[n], values=a.values if scatter.in_nm(a) else model.axes[n].values)
+            if n in modes
+            else a
+            for n, a in zip(order, x.axes, strict=True)
+        )
+        x, spectra = replace(x, axes=tuple(axes)), (order.index(modes[0]), order.index(modes[1]))
+        for bands in lacking:
+            x = scatter.mask_scatter(x, modes=spectra, **bands)
+    return x
+
+
+def _arranged(x: LabeledTensor, order: list[int]) -> LabeledTensor:
+    """The data with its modes in the model's order."""
+    if order == sorted(order):
+        return x
+    modes = tuple(np.argsort(order).tolist())
+    data = x.data if hasattr(x.data, "transpose") else np.asarray(x)
+    return replace(x, data=data.transpose(modes), axes=tuple(x.axes[n] for n in modes))
