@@ -27,7 +27,7 @@ def likeliest(
 
     rank, factors = len(target), [np.ascontiguousarray(rows.T) for rows in loadings]
     right, others = factors[fibres.along], without(factors, fibres.along)
-    total = sum(block.values.sum() for block in fibres.blocks)
+    total = fibres.total
     target, exposure = (np.moveaxis(a, fibres.along, -1) for a in (target, exposure))
     worth = np.divide(total, exposure, out=np.zeros(exposure.shape), where=exposure > 0)
     worth = worth.reshape(-1, rank)

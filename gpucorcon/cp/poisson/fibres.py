@@ -19,7 +19,7 @@ _FULL = 0.1  # share of stored entries from which a matrix product beats gatheri
 
 
 class Block:
-    """Consecutive fibres. ``indices`` has each fibre's place in the modes but the one it runs along."""
+    """Consecutive fibres. ``indices`` has the place of each in the modes that it lies across."""
 
     def __init__(
         self, coords: Sequence[np.ndarray], values: np.ndarray, shape: Sequence[int], along: int
@@ -78,6 +78,10 @@ class Fibres:
         self, coords: Sequence[np.ndarray], values: np.ndarray, shape: Sequence[int]
     ) -> None:
         self.shape, self.along = tuple(shape), int(np.argmax(shape))
+        self.total = float(values.sum())
+        edges = [0, *itertools.accumulate(shape)]
+        self.parts = [slice(*pair) for pair in itertools.pairwise(edges)]
+        """Where each mode lies among all the modes' indices."""
         order = np.lexsort(without(coords, self.along)[::-1])
         size = max(_BLOCK, 2 * sum(shape))  # each block adds to every factor
         parts = np.array_split(order, max(1, -(-len(order) // size)))
