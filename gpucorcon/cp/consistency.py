@@ -72,6 +72,19 @@ def diagnose(source: Source, loadings: Sequence[Array], denominator: str) -> Con
     return Consistency(float(_compare(core, target, denominator)[0]), loadings, core, target)
 
 
+def scored(core: Array, loadings: list[Array], denominator: str) -> Consistency:
+    """Score a core that was not found by least squares, for balanced loadings.
+
+    What it holds beyond the loadings' span changes no entry of the model, and is left out.
+    """
+    inverses, rank = _inverses(loadings), loadings[0].shape[1]
+    short = short_modes([rows.shape[2] for rows in loadings], rank)
+    modes = zip(loadings, inverses, short, strict=True)
+    core = contract(core, [rows @ transpose(inverse) if s else None for rows, inverse, s in modes])
+    target = _target(loadings, inverses, short)
+    return Consistency(float(_compare(core, target, denominator)[0]), loadings, core, target)
+
+
 def scorable(modes: int, rank: int) -> bool:
     """Whether a model's core is within the limit."""
     return rank**modes <= LARGEST_CORE

@@ -28,6 +28,8 @@ class Objective(ABC):
     name: str
     has_proxy = False
     """Whether the tensor in its strongest directions can stand in for it."""
+    regroups = False
+    """Whether it has its own way out of a local minimum, :meth:`regroup`, in place of swaps."""
 
     @abstractmethod
     def total(self, source: Source) -> float:
@@ -48,12 +50,21 @@ class Objective(ABC):
         """The core consistency of one model, a batch of one."""
 
     @abstractmethod
-    def noise_gain(self, source: Source, rank: int, loss: float) -> float:
-        """What one more component would gain if a fit of this loss had left only noise."""
+    def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
+        """What one more component would gain if this fit, of this loss, had left only noise."""
 
     def draw(self, source: Source, constraints: Constraints, normal: Normal) -> list[Array]:
         """Random starts that the constraints allow."""
         return [c.draw(rows) for c, rows in zip(constraints, normal(source.shape), strict=True)]
+
+    def regroup(self, source: Source, fit: Fits, rng: np.random.Generator, tol: float) -> Fits:
+        """A quick fit from a random rearrangement of one fit's components."""
+        return fit
+
+    def residuals(self, source: Source, loadings: list[Array]) -> list[Array]:
+        """For each mode, one model's sum of squared residuals in each slice."""
+        ones = [source.xp.ones((1, 1, length)) for length in source.shape]
+        return [sums[0, 0] for sums in source.squared_residuals(loadings, ones)]
 
     def freedom(self, source: Source, rank: int) -> int:
         """Observations beyond the model's parameters."""
@@ -93,8 +104,9 @@ class Squares(Objective):
     def consistency(self, source: Source, loadings: list[Array], denominator: str) -> Consistency:
         return consistency.diagnose(source, loadings, denominator)
 
-    def noise_gain(self, source: Source, rank: int, loss: float) -> float:
-        return gain_of_noise(source.shape) * loss / max(1, self.freedom(source, rank))
+    def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
+        freedom = self.freedom(source, loadings[0].shape[1])
+        return gain_of_noise(source.shape) * loss / max(1, freedom)
 
 
 SQUARES = Squares()

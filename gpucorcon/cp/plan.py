@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..backend.cost import HOST_ENTRIES
@@ -42,6 +42,10 @@ class Plan:
     """The most rounds of random starts. With 0, a start that is given is the only one."""
     swaps: bool = True
     """Whether each round after the first also earns a round of swaps."""
+    regrouped_rounds: int = 3
+    """The most rounds for an objective that regroups, since each of them is a search of its own.
+    A round's best fit is regrouped until half as many tries as it had starts fail in a row, or for
+    as many tries as starts."""
     near_given: float = 0.97
     """The fit from a given start is in doubt if a component ends below this congruence with it."""
     quorum: float = 0.8
@@ -105,6 +109,11 @@ class Plan:
     @property
     def confirmations(self) -> int:
         return math.ceil(self.quorum * self.starts)
+
+    def suited(self, problem: Problem) -> Plan:
+        if not problem.objective.regroups:
+            return self
+        return replace(self, rounds=min(self.rounds, self.regrouped_rounds), swaps=False)
 
     def route(self, problem: Problem, rank: int) -> Route:
         source = problem.source

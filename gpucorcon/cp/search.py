@@ -58,8 +58,8 @@ class Search:
     """Fits are remembered, and a rank's fit does not depend on what else was fitted."""
 
     def __init__(self, problem: Problem, plan: Plan, seed: int) -> None:
-        self.problem, self.plan, self.seed = problem, plan, seed
-        self._trials = TensorTrials(problem, plan, seed)
+        self.problem, self.plan, self.seed = problem, plan.suited(problem), seed
+        self._trials = TensorTrials(problem, self.plan, seed)
         self.source = self._trials.source
         """The tensor, taking and giving host arrays wherever it is contracted."""
         self._rough: dict[int, Fit] = {}

@@ -20,6 +20,8 @@ from .plan import Plan
 from .problem import Problem
 from .starts import feasible, random_starts, upright
 
+_KEY = 107  # of the random stream
+
 
 class TensorTrials:
     """The rounds are remembered, and so are the directions found. Loadings are on the host."""
@@ -45,6 +47,8 @@ class TensorTrials:
                 self._rounds[rank, turn] = self._on_proxy(rank, self.plan.starts, turn)
             else:
                 self._rounds[rank, turn] = self.attempt(tensors, self._starts(rank, turn))
+            if self.problem.objective.regroups and rank > 1:
+                self._regroup(self._rounds[rank, turn], rank, turn)
         return self._rounds[rank, turn]
 
     def attempt(self, tensors: np.ndarray | None, starts: Sequence[np.ndarray]) -> Fits:
@@ -82,6 +86,20 @@ class TensorTrials:
             return DenseSource(self.source.whole().values, self.source.memory)  # only weighted
         large = self.source.entries > self.plan.device_entries
         return self.given.filled or roughly_filled(self.given.source if large else self.source)
+
+    def _regroup(self, fits: Fits, rank: int, turn: int) -> None:
+        """Improve a round's best fit in place. Each try begins at the best so far."""
+        plan, rng = self.plan, np.random.default_rng([self.seed, _KEY, rank, turn])
+        leader, failures = self.handicapped(fits).argmin(keepdims=True), 0
+        for _ in range(plan.starts):
+            best = fits.take(leader)
+            rival = self.problem.objective.regroup(self.source, best, rng, plan.trial_tol)
+            gain = float(1 - self.handicapped(rival)[0] / (self.handicapped(best)[0] or np.nan))
+            if gain > 0:
+                fits.improve(leader, rival)
+            failures = 0 if gain > plan.trial_tol else failures + 1
+            if 2 * failures >= plan.starts:
+                break
 
     def _on_proxy(self, rank: int, count: int, turn: int) -> Fits:
         """Unconstrained fits to the proxy, as models of the whole tensor."""

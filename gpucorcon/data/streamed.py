@@ -180,6 +180,10 @@ class StreamedSource(_BlockSource):
         sides = getattr(self.data, "chunks", None) or (1,) * len(self.shape)
         return [self.shape[n] if n == self._spanned else side for n, side in enumerate(sides)]
 
+    def windows(self) -> list[Window]:
+        """Blocks that are quick to read, and cover the tensor."""
+        return self._windows([()])
+
     def _windows(self, shapes: list[tuple[int, ...]]) -> list[Window]:
         """Blocks of whole storage chunks, grown along the fastest axes first."""
         room = min(_BLOCK_BYTES[self.xp.__name__], self.memory // 16) // 8
@@ -233,12 +237,17 @@ class DaskSource(_BlockSource):
     def _least_block(self) -> Sequence[int]:
         return self.data.chunksize
 
-    def _sum(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
-        import dask
+    def windows(self) -> list[Window]:
+        """Those of the chunks."""
         from dask.array.core import slices_from_chunks
 
+        return list(slices_from_chunks(self.data.chunks))
+
+    def _sum(self, contraction: Contraction, shapes: list[tuple[int, ...]]) -> list[Array]:
+        import dask
+
         shared = dask.delayed(_on_host(contraction), traverse=False)  # sent to each worker once
-        chunks = zip(self.data.to_delayed().flat, slices_from_chunks(self.data.chunks), strict=True)
+        chunks = zip(self.data.to_delayed().flat, self.windows(), strict=True)
         sums = [
             dask.delayed(_chunk_sum)(chunk, window, shared, self.memory) for chunk, window in chunks
         ]

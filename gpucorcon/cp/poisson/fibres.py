@@ -7,7 +7,7 @@ of fibres by that mode. Factors here are (length, rank), so that an index's valu
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -79,6 +79,8 @@ class Fibres:
     ) -> None:
         self.shape, self.along = tuple(shape), int(np.argmax(shape))
         self.total = float(values.sum())
+        self.used = sum(int(np.count_nonzero(np.bincount(c))) for c in coords)
+        """How many indices of all modes have a count."""
         edges = [0, *itertools.accumulate(shape)]
         self.parts = [slice(*pair) for pair in itertools.pairwise(edges)]
         """Where each mode lies among all the modes' indices."""
@@ -103,3 +105,16 @@ class Fibres:
                 total += members @ by_fibre
         shares.insert(self.along, own * right)
         return float(misfit), shares
+
+    def by_slice(
+        self, factors: Sequence[np.ndarray], term: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> list[np.ndarray]:
+        """For each slice of each mode, the sum of ``term(x, m)`` over its stored counts."""
+        sums = [np.zeros(length) for length in self.shape]
+        for block in self.blocks:
+            left = hadamard(block.gather(without(factors, self.along)))
+            terms = term(block.values, block.sampled(left, factors[self.along]))
+            sums[self.along] += np.bincount(block.columns, terms, self.shape[self.along])
+            for total, members in zip(without(sums, self.along), block.members, strict=True):
+                total += members @ np.bincount(block.rows, terms)
+        return sums

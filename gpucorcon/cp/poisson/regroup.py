@@ -20,7 +20,8 @@ def as_counts(factors: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def as_model(counts: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([counts[0], *(c / c.sum(axis=0) for c in counts[1:])])
+    """A batch of one."""
+    return np.concatenate([counts[0], *(c / c.sum(axis=0) for c in counts[1:])])[None]
 
 
 def split(counts: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:

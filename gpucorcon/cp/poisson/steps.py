@@ -63,6 +63,11 @@ class Deviance:
         loadings = [transpose(factors) for factors in self.split(models)]
         return [transpose(mttkrp(self.observed, loadings, n)) for n in modes]
 
+    def expected(self, models: np.ndarray) -> list[np.ndarray]:
+        """One model's expected count in each slice of each mode."""
+        pairs = zip(self.split(models), self.exposures(models), strict=True)
+        return [(factors * exposure)[0].sum(axis=1) for factors, exposure in pairs]
+
     def evaluate(self, proposal: np.ndarray, near: Point | None = None) -> Point:
         successor, misfit = np.empty(proposal.shape), np.empty(len(proposal))
         for item, model in enumerate(proposal):

@@ -1,0 +1,137 @@
+"""The Poisson deviance as an objective. It runs on the host."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...algebra.loadings import balanced, reconstruct
+from ...backend.arrays import Array, to_host, transpose
+from ...backend.contraction import contract
+from ...backend.resources import batch_size, in_batches
+from ...data import Source
+from ...data.counts import nonzero_counts
+from ...errors import InputError
+from .. import consistency
+from ..consistency import Consistency
+from ..constraints import FIXED, Constraints
+from ..fits import Fits
+from ..objective import Normal, Objective
+from ..solver.descent import descend
+from . import core, regroup
+from .fibres import Fibres
+from .steps import Deviance, Momentum, Point
+
+_COPIES = 12  # of one model's loadings, during a step
+_SPLIT_STEPS, _MERGED_STEPS = 14, 10
+_LOOSE = 1e-3  # the floor under regrouped loadings, from which an index can join a component
+_NOISE = 1.5  # measured on planted counts, from 0.5 to 20 % dense
+
+_DEVIANCES: weakref.WeakKeyDictionary[Source, Deviance] = weakref.WeakKeyDictionary()
+
+
+def deviance_of(source: Source) -> Deviance:
+    """The counts are arranged once for each tensor."""
+    if source not in _DEVIANCES:
+        observed = None if source.observed is None else to_host(source.observed).astype(float)
+        _DEVIANCES[source] = Deviance(Fibres(*nonzero_counts(source), source.shape), observed)
+    return _DEVIANCES[source]
+
+
+def _models(task: Deviance, loadings: Sequence[Array]) -> np.ndarray:
+    joined = np.concatenate([transpose(to_host(rows)) for rows in loadings], axis=1)
+    if (joined < 0).any():
+        raise InputError("a Poisson model has no negative loadings: use non-negative ones")
+    return task.floored(np.ascontiguousarray(joined))
+
+
+def _loadings(task: Deviance, models: np.ndarray) -> list[np.ndarray]:
+    return [np.ascontiguousarray(transpose(factors)) for factors in task.split(models)]
+
+
+def _stepped(task: Deviance, model: np.ndarray, tol: float, steps: int) -> Point:
+    return descend(task, task.evaluate(task.floored(model, _LOOSE)), Momentum, tol, steps).point
+
+
+@dataclass(frozen=True)
+class Poisson(Objective):
+    """Twice the log-likelihood that a model lacks beside the counts themselves."""
+
+    name = "poisson"
+    regroups = True
+
+    def total(self, source: Source) -> float:
+        """The deviance of one rate for every entry."""
+        fibres = deviance_of(source).fibres
+        mean = fibres.total / source.observations
+        return 2 * sum(float(b.values @ np.log(b.values / mean)) for b in fibres.blocks)
+
+    def draw(self, source: Source, constraints: Constraints, normal: Normal) -> list[Array]:
+        starts = [abs(rows) for rows in normal(source.shape)]
+        size = deviance_of(source).fibres.total / starts[0].shape[1]
+        return [rows * size ** (1 / len(starts)) / rows.sum(2, keepdims=True) for rows in starts]
+
+    def descend(
+        self, source: Source, constraints: Constraints, starts: list[Array], tol: float, steps: int
+    ) -> Fits:
+        fixed = [n for n, constraint in enumerate(constraints) if constraint is FIXED]
+        task = replace(deviance_of(source), fixed=fixed)
+
+        def some(items: slice) -> Fits:
+            point = task.evaluate(_models(task, [rows[items] for rows in starts]))
+            point, converged, iterations = descend(task, point, Momentum, tol, steps, race=True)
+            found = _loadings(task, point.model)
+            loadings = [starts[n][items] if n in fixed else rows for n, rows in enumerate(found)]
+            return Fits(loadings, point.loss, converged, iterations)
+
+        size = batch_size(np, self.working_bytes(source, starts[0].shape[1]))
+        return Fits.join(in_batches(some, len(starts[0]), size))
+
+    def regroup(self, source: Source, fit: Fits, rng: np.random.Generator, tol: float) -> Fits:
+        """Split some components, let them settle, and merge as many."""
+        task = deviance_of(source)
+        counts = regroup.as_counts(task.split(_models(task, fit.loadings)[0]))
+        wider = _stepped(task, regroup.as_model(regroup.split(counts, rng)), tol, _SPLIT_STEPS)
+        merged = regroup.merge(regroup.as_counts(task.split(wider.model[0])), counts[0].shape[1])
+        point = _stepped(task, regroup.as_model(merged), tol, _MERGED_STEPS)
+        return fit._replace(loadings=_loadings(task, point.model), loss=point.loss)
+
+    def working_bytes(self, source: Source, rank: int) -> int:
+        gaps = 0 if source.complete else math.prod(source.shape) // max(source.shape)
+        return 8 * rank * (_COPIES * sum(source.shape) + 2 * gaps)
+
+    def consistency(self, source: Source, loadings: list[Array], denominator: str) -> Consistency:
+        """CORCONDIA with the core of greatest likelihood (Papalexakis 2016)."""
+        task, rank = deviance_of(source), loadings[0].shape[1]
+        consistency.require_scorable(len(loadings), rank)
+        loadings = balanced(_loadings(task, _models(task, loadings)))
+        if task.observed is None:
+            exposure = reconstruct([rows.sum(axis=2)[:, None] for rows in loadings])
+        else:
+            exposure = contract(task.observed[None], loadings)
+        target = reconstruct([np.eye(rank)[None]] * len(loadings))
+        found = core.likeliest(task.fibres, [rows[0] for rows in loadings], target[0], exposure[0])
+        return consistency.scored(found[None], loadings, denominator)
+
+    def residuals(self, source: Source, loadings: list[Array]) -> list[Array]:
+        """Pearson's, (x - m)² / m, whose mean is 1 at any rate."""
+        task = deviance_of(source)
+        models = _models(task, loadings)
+        stored = task.fibres.by_slice(task.split(models[0]), lambda x, m: x * (x / m - 2))
+        return [a + b for a, b in zip(stored, task.expected(models), strict=True)]
+
+    def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
+        """A component has a parameter for each index that has a count.
+
+        The mean squared residual is above 1 where counts are overdispersed. It is below 1 where
+        they are so few that most parameters stay at 0.
+        """
+        dispersion = self.residuals(source, loadings)[0].sum() / source.observations
+        return _NOISE * float(dispersion) * deviance_of(source).fibres.used
+
+
+POISSON = Poisson()
