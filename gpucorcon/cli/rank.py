@@ -12,16 +12,16 @@ import gpucorcon
 from ..models import tables
 from ..ranks import table as evidence
 from ..ranks.result import RankSelection
-from . import common, figures, preparation
+from . import common, figures, modelling, preparation
 
-_OPTIONS = ("max_rank", "starts", "nonnegative", "rule", "threshold", "denominator")
+_OPTIONS = ("max_rank", "rule", "threshold", "denominator")
 
 
 def run(args: Namespace) -> None:
     x = preparation.read(args)
     folders = figures.paths(args.figures, evidence.PLOTS) + tables.reserved(args.loadings, x.ndim)
     common.reserve(args, [args.report, args.csv, *folders])
-    options = common.given(args, *_OPTIONS)
+    options = common.given(args, *_OPTIONS) | modelling.model_options(args, x)
     options["sample_mode"] = preparation.sample_mode(args, x)
     with common.running(args) as running, common.progress() as progress:
         selection = gpucorcon.select_rank(x, **options, **running, progress=progress)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..algebra.loadings import hadamard, khatri_rao, without
 from ..algebra.spectra import signed, sparse_leading
+from ..algebra.stacks import NEARLY_EXACT
 from ..backend.arrays import Array, move, squared_norm, to_host, transpose
 from ..backend.contraction import contract
 from ..backend.resources import CACHE_BYTES
@@ -35,7 +36,7 @@ class _Unfolding(NamedTuple):
         from scipy.sparse import csr_array
 
         for n, vector in scales.items():
-            scaled = vector.take(self.coords[n])
+            scaled = vector.astype(values.dtype, copy=False).take(self.coords[n])
             values = np.multiply(scaled, values, out=scaled)
         shape = (len(self.starts) - 1, len(operand))
         return csr_array((values, self.coords[mode], self.starts), shape=shape) @ operand
@@ -156,7 +157,7 @@ class SparseSource(Source):
     def _mttkrp(self, values: np.ndarray, loadings: Sequence[np.ndarray], mode: int) -> np.ndarray:
         unfolding = self._unfolding((mode,))
         *looped, last = without(range(len(loadings)), mode)
-        result = np.empty(loadings[mode].shape)
+        result = np.empty(loadings[mode].shape, values.dtype)
         for index in np.ndindex(result.shape[:2]):
             result[index] = unfolding.times(
                 values, {n: loadings[n][index] for n in looped}, last, loadings[last][index]
@@ -164,17 +165,29 @@ class SparseSource(Source):
         return result
 
     def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
-        # (x - m)^2 is x(x - 2m), which is sparse, plus m^2, which factorises.
         model, host = [to_host(rows)[0] for rows in loadings], [to_host(w) for w in weights]
-        fitted = sum(
-            hadamard(row.take(c) for row, c in zip(component, self.coords, strict=True))
-            for component in zip(*model, strict=True)
-        )
-        stored = self.values * (self.values - 2 * fitted)
-        grams = [(rows * w[0][:, None]) @ rows.T for rows, w in zip(model, host, strict=True)]
+        stored, grams = self._residual_terms(model, host, np.float64)
+        if stored.sum() + hadamard(r @ r.T for r in model).sum() < NEARLY_EXACT * self.squared_norm:
+            stored, grams = self._residual_terms(model, host, np.longdouble)
         sums = []
         for n, rows in enumerate(model):
             smooth = ((hadamard(without(grams, n)) @ rows) * rows).sum(axis=1)
             total = smooth + self._mttkrp(stored[self._unfolding((n,)).order], host, n)
-            sums.append(move(np.maximum(total, 0.0), self.xp))
+            sums.append(move(np.maximum(total, 0.0).astype(np.float64), self.xp))
         return sums
+
+    def _residual_terms(
+        self, model: Sequence[np.ndarray], weights: Sequence[np.ndarray], dtype: type
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """(x - m)² is x(x - 2m), which is sparse, plus m², which Gram matrices sum.
+
+        The two cancel in a nearly exact fit, and only a dense tensor could avoid that. So such a
+        fit is given the widest type that the processor has.
+        """
+        model = [rows.astype(dtype, copy=False) for rows in model]
+        fitted = sum(
+            hadamard(row.take(c) for row, c in zip(component, self.coords, strict=True))
+            for component in zip(*model, strict=True)
+        )
+        grams = [(rows * w[0][:, None]) @ rows.T for rows, w in zip(model, weights, strict=True)]
+        return self.values * (self.values - 2 * fitted), grams

@@ -20,6 +20,15 @@ def model(add: AddOption) -> None:
         metavar="MODES",
         help="the same for some modes, by name or counting from 0, such as 1,2",
     )
+    add("--unimodal", type=values.modes, metavar="MODES", help="give these loadings one peak each")
+    add(
+        "--orthogonal", type=values.mode, metavar="MODE", help="keep one mode's loadings orthogonal"
+    )
+    entry_weights(add)
+
+
+def entry_weights(add: AddOption) -> None:
+    add("--entry-weights", metavar="FILE", help="the inverse of each entry's variance; 0 is a gap")
 
 
 def denominator(add: AddOption) -> None:
