@@ -43,9 +43,11 @@ class Plan:
     swaps: bool = True
     """Whether each round after the first also earns a round of swaps."""
     regrouped_rounds: int = 3
-    """The most rounds for an objective that regroups, since each of them is a search of its own.
-    A round's best fit is regrouped until half as many tries as it had starts fail in a row, or for
-    as many tries as starts."""
+    """The most rounds for an objective that regroups, since each is a search of its own."""
+    regrouped_steps: int = 18
+    """Its steps for every start. More gain less than they would in regrouping the best."""
+    regroupings: float = 1.5
+    """The most tries at that, for each start. They end when a third as many fail in a row."""
     near_given: float = 0.97
     """The fit from a given start is in doubt if a component ends below this congruence with it."""
     quorum: float = 0.8
@@ -113,7 +115,8 @@ class Plan:
     def suited(self, problem: Problem) -> Plan:
         if not problem.objective.regroups:
             return self
-        return replace(self, rounds=min(self.rounds, self.regrouped_rounds), swaps=False)
+        rounds = min(self.rounds, self.regrouped_rounds)
+        return replace(self, rounds=rounds, swaps=False, trial_steps=self.regrouped_steps)
 
     def route(self, problem: Problem, rank: int) -> Route:
         source = problem.source

@@ -91,14 +91,14 @@ class TensorTrials:
         """Improve a round's best fit in place. Each try begins at the best so far."""
         plan, rng = self.plan, np.random.default_rng([self.seed, _KEY, rank, turn])
         leader, failures = self.handicapped(fits).argmin(keepdims=True), 0
-        for _ in range(plan.starts):
+        for _ in range(tries := math.ceil(plan.regroupings * plan.starts)):
             best = fits.take(leader)
             rival = self.problem.objective.regroup(self.source, best, rng, plan.trial_tol)
             gain = float(1 - self.handicapped(rival)[0] / (self.handicapped(best)[0] or np.nan))
             if gain > 0:
                 fits.improve(leader, rival)
             failures = 0 if gain > plan.trial_tol else failures + 1
-            if 2 * failures >= plan.starts:
+            if 3 * failures >= tries:
                 break
 
     def _on_proxy(self, rank: int, count: int, turn: int) -> Fits:

@@ -15,7 +15,7 @@ from ...algebra.loadings import hadamard, without
 from ...backend.resources import CACHE_BYTES
 
 _BLOCK = 2**16  # entries; no temporary is longer than a block
-_FULL = 0.1  # share of stored entries from which a matrix product beats gathering their rows
+_FULL = 0.15  # share of stored entries from which a matrix product beats gathering their rows
 
 
 class Block:
@@ -49,14 +49,13 @@ class Block:
 
     def sampled(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """``left @ right.T`` at the stored entries."""
+        from scipy.sparse import bsr_array
+
+        if self._flat is None:  # a row of ``right`` for each entry, as a block at its fibre's place
+            blocks = right.take(self.columns, axis=0)[:, None]
+            layout = (blocks, self.rows, np.arange(len(blocks) + 1))
+            return bsr_array(layout, shape=(len(blocks), left.size)) @ left.ravel()
         found = np.empty(len(self.values))
-        if self._flat is None:
-            step = max(1, CACHE_BYTES // 32 // left.shape[1])
-            for at in range(0, len(found), step):
-                part = slice(at, at + step)
-                pair = left.take(self.rows[part], axis=0), right.take(self.columns[part], axis=0)
-                np.einsum("er,er->e", *pair, out=found[part])
-            return found
         step, wide = max(1, CACHE_BYTES // 32 // len(right)), np.ascontiguousarray(right.T)
         for at in range(0, len(left), step):
             part = slice(self._starts[at], self._starts[min(at + step, len(left))])
