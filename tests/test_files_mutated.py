@@ -10,7 +10,7 @@ from test_files_samples import EM, EX, LAYOUTS, NAMES, X, as_text
 from test_files_spectra import graphs
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import load
+from gpucorcon.files import load, long_text
 
 CELLS = ["", "", "NaN", "0", "-1", "250", "1e999", "1,5", "1.234", "x", "Total", "#REF!", '"', "\0"]
 FRAME = pd.Series(
@@ -82,10 +82,13 @@ def test_mutated_samples(tmp_path, layout):
         check(rng.choice([tmp_path, tmp_path, tmp_path / "1.csv"]), text, **options)
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("ends", [9, long_text.ENDS], ids=["by pandas", "by rows"])
 @pytest.mark.parametrize("layout", TABLES)
-def test_mutated_tables(tmp_path, layout):
+def test_mutated_tables(tmp_path, monkeypatch, layout, ends):
+    monkeypatch.setattr(long_text, "ENDS", ends)
     rng = random.Random(layout)
-    for _ in range(100):
+    for _ in range(60):
         text = mutate(TABLES[layout], rng)
         (tmp_path / "x.csv").write_text(text)
         options = rng.choice([{}, {}, {"modes": "id,em"}, {"variable": "value"}])

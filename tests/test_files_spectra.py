@@ -48,6 +48,15 @@ def test_two_columns_are_a_spectrum(tmp_path, above):
     np.testing.assert_array_equal(load(tmp_path / "007.txt"), A[:1])
 
 
+def test_a_pair_of_columns_for_each_absorbance_spectrum(tmp_path):
+    names = [cell for name in NAMES for cell in (name, "")]
+    pairs = ([cell for a in row for cell in (nm, a)] for nm, row in zip(NM, A.T, strict=True))
+    write(tmp_path / "run.csv", [names, ["Wavelength (nm)", "Abs"] * 3, *pairs, [], ["Log"]])
+    x = load(tmp_path / "run.csv")
+    np.testing.assert_array_equal(x, A)
+    assert labels(x) == [("sample", NAMES), ("wavelength (nm)", NM)]
+
+
 def test_a_spectrum_among_matrices_is_named(tmp_path):
     write(tmp_path / "aEEM.csv", waterfall(X[0]))
     write(tmp_path / "b.csv", zip(NM, A[0], strict=True))

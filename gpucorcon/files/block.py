@@ -66,7 +66,7 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     while not any(row[0] for row in rows):
         rows = [row[1:] for row in rows]
     if below is not None and below not in lines:
-        raise InputError(f"{option('header')} names line {below}, which is empty or absent")
+        raise InputError(f"line {below} is empty or absent; {option('header')} counts from 1")
     top = 0 if below is None else lines.index(below) + 1
     numbered, full = _full_rows(rows, top)
     # The first of these rows may be a header without a corner, and the last may be cut short.
@@ -123,9 +123,10 @@ def _numbered_span(
         if len(row) < room:
             break
         if is_missing(row[0]):
-            is_whole = not any(map(is_missing, row[1 : length(rows[full[0]])]))
             is_inside = len(over) >= room and is_number(over[0]) and holds_numbers(over)
-            belongs = holds_numbers(row) and (has_gaps or is_inside or not is_whole)
+            cells = row[1 : length(rows[full[0]])]
+            is_holed = any(map(is_missing, cells)) and any(map(is_number, cells))
+            belongs = holds_numbers(row) and (has_gaps or is_inside or is_holed)
         elif _filled(over) > 1 or holds_numbers(row) or any(map(is_number, row[1:])):
             belongs = is_number(row[0])
         else:  # a lone value right above the others, or else a padded title such as a year
@@ -147,7 +148,7 @@ def _named_span(rows: list[Row], lines: list[int], full: list[int], top: int, ro
         is_named = not is_missing(row[0]) and not is_number(row[0])
         return is_named and holds_numbers(row) and abs(lines[n] - lines[beside]) <= spacing
 
-    names = tuple(rows[n][0] for n in full)
+    names = tuple(rows[n][0] for n in full if rows[n][0].lower() not in TOTALS)
     if len(names) > 2 and worded(names[1:]) and not worded(names):
         start += 1  # the header, with a word in its corner
     else:

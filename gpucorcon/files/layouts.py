@@ -12,9 +12,9 @@ from gpucorcon.errors import InputError
 from gpucorcon.files import block as blocks
 from gpucorcon.files import header as headers
 from gpucorcon.files.block import Block, Labels
-from gpucorcon.files.common import option
+from gpucorcon.files.common import is_monotonic, option
 from gpucorcon.files.header import Header
-from gpucorcon.files.text import Row, Sheet, is_number, worded
+from gpucorcon.files.text import Row, Sheet, is_missing, is_number, worded
 
 AXES = ("both", "rows", "columns", "none")
 TIME = re.compile(r"(?i)(?<![a-z])(time|rt|min(ute)?s?|sec(ond)?s?)(?![a-z])")
@@ -57,7 +57,10 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
         for layout in (_absorbance, _pairs, _scans, _triples):
             if found := layout(block):
                 return found
-    if block.width == 2 and block.numbered and axes is None and not _has_axis_row(block):
+    is_spectrum = block.width == 2 and block.numbered and axes is None and not _has_axis_row(block)
+    if (is_spectrum or axes in ("rows", "none")) and header is None and block.above:
+        _check_no_lost_row(block)
+    if is_spectrum:
         return [_spectrum(block, 1)]
     if axes in ("rows", "none"):
         return [_grid(block, None)]
@@ -71,13 +74,43 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
     return [_grid(block, head)]
 
 
-def has_paired_scans(sheet: Sheet) -> bool:
-    """Whether a file is a spectrum, or names a scan over every second column near its top."""
+def is_recognised(sheet: Sheet) -> bool:
+    """Whether a file is a spectrum, or has a pair of columns for each scan, as no table has."""
     filled = [tuple(filter(None, row)) for row in sheet.rows]
     numeric = [len(row) for row in filled if len(row) > 1 and all(map(is_number, row[:2]))]
     if 2 * numeric.count(2) > len(filled) and set(numeric) == {2}:
         return True
-    return any(len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]) for row in sheet.rows[:9])
+    return any(
+        _is_absorbance_caption(row) or (len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]))
+        for row in sheet.rows[:9]
+    )
+
+
+def is_one_matrix(sheet: Sheet) -> bool:
+    """Whether a sheet is whole as one matrix, with numbers that label its rows and columns."""
+    try:
+        first = read(sheet, None, None)[0]
+    except InputError:
+        return False
+    return all(side and is_monotonic(side.values) for side in (first.rows, first.columns))
+
+
+def _check_no_lost_row(block: Block) -> None:
+    """Refuse to skip, as a header, what looks like a first row of values with a faulty label."""
+    row, line = block.above[-1]
+    cells = row[1 : block.width]
+    is_whole = len(set(cells)) == block.width - 1 and all(map(is_number, cells))
+    if not is_whole or line + 1 < block.lines[0]:
+        return
+    if len(cells) > 1:
+        is_lost = not is_monotonic(block.sheet.numbers(cells, [line], len(cells)))
+    else:  # a setting has a name
+        is_lost = is_missing(row[0]) or row[0][0].isdigit() or row[0].endswith("!")
+    if is_lost:
+        raise InputError(
+            f"line {line} has {row[0]!r} in place of a number; correct it, or skip the line with "
+            + option("header", str(line))
+        )
 
 
 def _has_axis_row(block: Block) -> bool:
@@ -87,17 +120,27 @@ def _has_axis_row(block: Block) -> bool:
 
 
 def _spectrum(block: Block, column: int) -> Matrix:
-    """The first column and one other."""
+    """The first column, which must be in order, and one other."""
     table = block.numbers()
-    rows = Labels(table[:, 0], block.lines)
-    return Matrix(table[:, [column]], block.lines, rows, is_spectrum=True)
+    if not is_monotonic(table[:, 0]):
+        steps = np.sign(np.diff(table[:, 0]))
+        at = np.argmax((steps != np.sign(np.nansum(steps))) | (steps == 0))
+        raise InputError(
+            f"the first column of a spectrum must only rise or only fall, but from line "
+            f"{block.lines[at]} to {block.lines[at + 1]} it does not; put the wavelengths there, "
+            "in order"
+        )
+    return Matrix(
+        table[:, [column]], block.lines, Labels(table[:, 0], block.lines), is_spectrum=True
+    )
 
 
 def _absorbance(block: Block) -> list[Matrix]:
     """An Aqualog's absorbance, among the signals of its detectors."""
     for row, _ in block.above:
-        if "Abs" in row and "Percent T" in row and row.index("Abs") < block.width:
-            return [_spectrum(block, row.index("Abs"))]
+        names = [cell.lower() for cell in row[: block.width]]
+        if "abs" in names and "percent t" in names:
+            return [_spectrum(block, names.index("abs"))]
     return []
 
 
@@ -187,6 +230,11 @@ def _pairs(block: Block) -> list[Matrix]:
         return [Matrix(values, block.lines, rows)]
     names, line = named[0]
     matches = [match for name in names if (match := _SCAN_NAME.fullmatch(name))]
+    if any(map(_is_absorbance_caption, (row for row, _ in block.above))):
+        return [
+            Matrix(values[:, [n]], block.lines, rows, sample=name, is_spectrum=True)
+            for n, name in enumerate(names)
+        ]
     if len(matches) < count:
         across = Labels.read(block.sheet, names, [line] * count)
         return [Matrix(values, block.lines, rows, across if len(set(names)) > 1 else None)]
@@ -205,6 +253,11 @@ def _pairs(block: Block) -> list[Matrix]:
 
 def _scan_names(row: Row) -> Row:
     return tuple(filter(None, row[::2])) if row[0] and not any(row[1::2]) else ()
+
+
+def _is_absorbance_caption(row: Row) -> bool:
+    """Whether a row is the captions of a Cary UV-Vis, whose scans are samples."""
+    return [cell.lower() for cell in row[:4]] == ["wavelength (nm)", "abs"] * 2
 
 
 def _has_captions(row: Row, count: int) -> bool:

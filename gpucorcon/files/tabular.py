@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gpucorcon.errors import InputError
@@ -31,9 +33,10 @@ def read_text(
     if _is_matrix(sheet, request, axes, header):
         sheet = Sheet.read(path, decimal, encoding) if is_long else sheet
         return samples.stack([samples.Part(path.stem, path.name, sheet)], axes, header)
-    if is_long:
-        return table.fold(long_text.read(path, head, decimal, encoding, request), request)
-    return table.fold(rows.from_sheet(sheet, request), request)
+    with _advising(sheet, request):
+        if is_long:
+            return table.fold(long_text.read(path, head, decimal, encoding, request), request)
+        return table.fold(rows.from_sheet(sheet, request), request)
 
 
 def read_excel(
@@ -49,7 +52,8 @@ def read_excel(
     if len(sheets) == 1:
         only = excel.unmerged(path, *next(iter(sheets.items())))
         if not _is_matrix(only, request, axes, header):
-            return table.fold(rows.from_sheet(only, request), request)
+            with _advising(only, request):
+                return table.fold(rows.from_sheet(only, request), request)
     if request.given:
         raise InputError(f"name one of the sheets {listing(list(sheets))} with {option('sheet')}")
     parts = [samples.Part(name, f"sheet {name!r}", found) for name, found in sheets.items()]
@@ -90,9 +94,23 @@ def read_parquet(path: Path, request: Request) -> LabeledTensor:
     return table.fold(columns.from_frame(frame), request)
 
 
+@contextmanager
+def _advising(sheet: Sheet, request: Request) -> Iterator[None]:
+    """Where what fails as a table is one sample's matrix, say that and not the table's fault."""
+    try:
+        yield
+    except InputError as error:
+        if request.given or not layouts.is_one_matrix(sheet):
+            raise
+        raise InputError(
+            "is one sample's matrix; give the folder of all samples, or read it alone with "
+            + option("axes", "both")
+        ) from error
+
+
 def _is_matrix(sheet: Sheet, request: Request, axes: str | None, header: int | None) -> bool:
     if axes is None and header is None:
-        return not request.given and layouts.has_paired_scans(sheet)
+        return not request.given and layouts.is_recognised(sheet)
     if request.given:
         raise InputError(
             f"{option('axes')} and {option('header')} describe a matrix, and "

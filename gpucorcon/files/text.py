@@ -63,7 +63,7 @@ def worded(cells: Row) -> tuple[tuple[float, ...], str] | None:
 
     A running number beside it is passed over. Dates and times are not worded numbers.
     """
-    parts = [_IN_WORDS.split(cell) for cell in cells]
+    parts = [_IN_WORDS.split(cell.replace("\xa0", " ")) for cell in cells]
     if len({tuple(part[::2]) for part in parts}) != 1 or _DATE.fullmatch(cells[0]):
         return None
     numbers = ([float(text.replace(",", ".")) for text in part[1::2]] for part in parts)
@@ -151,7 +151,7 @@ class Sheet:
             if is_number(cell) and not matches(cell):
                 raise InputError(
                     f"line {line} has {cell!r}, but the decimal mark is taken to be {mark!r}; use "
-                    f"one mark throughout, or give {option('decimal')}"
+                    f"one mark throughout, and name it with {option('decimal')}"
                 )
             check_decoded(cell, f"line {line}")
             raise InputError(
