@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import batched, datasets, eem
+    from .axes import Axis
     from .errors import BackendError, GpucorconError, InputError, TooLargeError
     from .files import load
     from .labels import LabeledTensor
     from .models.calls import corcondia, parafac
     from .models.model import CPModel
+    from .preparation.ratios import log_ratio
     from .preparation.scaling import center, scale
     from .ranks.call import select_rank, split_half
     from .ranks.halves import SplitHalf
@@ -29,11 +31,13 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _HOMES = {
+    "axes": "Axis",
     "models.calls": "corcondia parafac",
     "models.model": "CPModel",
     "errors": "BackendError GpucorconError InputError TooLargeError",
     "files": "load",
     "labels": "LabeledTensor",
+    "preparation.ratios": "log_ratio",
     "preparation.scaling": "center scale",
     "unfolding": "fold mode_product unfold",
     "ranks.call": "select_rank split_half",
@@ -49,6 +53,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Axis",
     "BackendError",
     "CPModel",
     "Compressed",
@@ -71,6 +76,7 @@ __all__ = [
     "fold",
     "hosvd",
     "load",
+    "log_ratio",
     "mode_product",
     "parafac",
     "scale",

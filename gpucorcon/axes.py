@@ -26,6 +26,12 @@ class Axis:
     values: np.ndarray | None = None
     unit: str = ""
 
+    def __post_init__(self) -> None:
+        if self.values is not None and not isinstance(self.values, np.ndarray):
+            values = np.asarray(self.values)  # a list, or an index or a column of pandas
+            values = values.astype(str) if values.dtype == object else values
+            object.__setattr__(self, "values", values)
+
     @property
     def title(self) -> str:
         """The name with its unit, as a plot would print it."""

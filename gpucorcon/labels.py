@@ -162,6 +162,17 @@ class LabeledTensor:
     source: str = ""
     preparation: tuple[Step, ...] = field(default=(), repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "axes", tuple(self.axes))
+        shape = getattr(self.data, "shape", ())
+        if shape and self.axes and len(shape) != len(self.axes):
+            raise InputError(f"the data has {len(shape)} modes: give one Axis for each")
+        for axis, size in zip(self.axes, shape, strict=False):
+            if axis.values is not None and axis.values.shape != (size,):
+                raise InputError(
+                    f"{axis.name} has {axis.values.size} labels for {size} indices: give one each"
+                )
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.data.shape)

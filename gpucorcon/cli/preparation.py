@@ -22,6 +22,10 @@ def read(args: Namespace) -> LabeledTensor:
     if args.mask_scatter:
         bands["below"] = {"zero": "zero", "gaps": True, "keep": False}[args.below or "zero"]
         x = gpucorcon.eem.mask_scatter(x, **bands)
+    if args.log_ratio is not None:
+        x = gpucorcon.log_ratio(x, args.log_ratio, pseudocount=args.pseudocount)
+    elif args.pseudocount is not None:
+        raise InputError("--pseudocount needs --log-ratio; add it")
     for mode in args.center or ():
         x = gpucorcon.center(x, mode)
     for mode in args.scale or ():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections import deque
+from collections import Counter, deque
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,15 @@ from gpucorcon.files import rows, times
 from gpucorcon.files.columns import Column, Table
 from gpucorcon.files.common import version
 from gpucorcon.files.request import Request
-from gpucorcon.files.roles import VALUE_NAMES
+from gpucorcon.files.roles import VALUE_NAMES, letters
 from gpucorcon.files.text import SPELLINGS, Row, Sheet, is_missing, is_number, opened, split
 
 ENDS = 2000  # lines at each end of a long file, from which its layout is told
 _CHUNK_CELLS = 1 << 20  # parsed at a time
-# How pandas parses a column: as measured values, as the bytes of numbers that may be labels, as
-# labels among which there is a word (it would convert labels that are all numbers), as any text,
-# as just enough to see an empty cell, or as times in the format that follows the prefix.
-_VALUES, _DIGITS, _WORDS, _TEXT, _UNUSED, _TIMES = "float", "S16", "category", "object", "S1", "@"
+# How pandas parses a column: as measured values, as any text, as just enough to see an empty cell,
+# as times in the format that follows the prefix, or as short labels in this many bytes.
+_VALUES, _TEXT, _UNUSED, _TIMES, _BYTES = "float", "object", "S1", "@", ("S16", "S32")
+_MOST_NAMESAKES = 3  # more headings that differ only in a number, as x1 and x2 do, are over values
 
 
 def read(
@@ -49,10 +49,12 @@ def read(
     header, ends, lines, width = rows.body(sheet, request)
     span = range(lines[0], lines[-1] + 1)
     samples = [[row[place] for row in ends] for place in range(width)]
-    names = header + ("",) * width
-    kinds = [_kind(sheet, names[n], cells, lines, request) for n, cells in enumerate(samples)]
+    roles = _roles(header + ("",) * width, request)
+    kinds = [_kind(sheet, roles[n], cells, lines, request.dates) for n, cells in enumerate(samples)]
+    uncut = [_TEXT if kind in _BYTES else kind for kind in kinds]
+    attempts = dict.fromkeys(map(tuple, (kinds, uncut, [_TEXT] * width)))
     # With more cells in its first row than it has names, pandas would make some an index.
-    for attempt in [kinds, [_TEXT] * width] if len(ends[0]) == width else []:
+    for attempt in attempts if len(ends[0]) == width else ():
         try:
             columns = _parse(path, encoding, sheet, span, attempt, quoted)
         except ValueError:
@@ -87,42 +89,54 @@ def _equal_to(columns: list[Column], row: Row) -> np.ndarray:
     return equal
 
 
-def _kind(sheet: Sheet, name: str, cells: list[str], lines: list[int], request: Request) -> str:
-    """The quickest way to parse a column with these cells that keeps what it says."""
-    name, distinct = name.lstrip("# ").casefold(), set(cells)
+def _roles(header: Row, request: Request) -> list[str]:
+    """What each column is known to be from its heading: "mode", "value", "unused" or nothing."""
+    names = [rows.folded(name) for name in header]
     modes, values = ({n.casefold() for n in request.names(key)} for key in ("modes", "variable"))
-    is_mode = name in modes if modes else request.count
-    listed = request.count or (values and ":" not in "".join(values))
-    if (
-        name
-        and modes
-        and listed
-        and name not in modes | values | {str(request.variable).casefold()}
-    ):
+    values |= {str(request.variable).casefold()} if values else set()
+    alike = Counter(map(letters, names) if VALUE_NAMES.isdisjoint(names) and not values else ())
+
+    def role(name: str) -> str:
+        if name and name == request.binning[0].casefold():
+            return "value"  # if it holds numbers, they are seconds
+        if name in modes or (request.count and not modes):
+            return "mode"
+        if not name:
+            return ""
+        if modes and (request.count or (values and ":" not in "".join(values))):
+            return "value" if name in values else "unused"
+        is_wide = is_number(name) or alike[letters(name)] > _MOST_NAMESAKES
+        return "value" if modes or is_wide or name in values | VALUE_NAMES else ""
+
+    return list(map(role, names))
+
+
+def _kind(sheet: Sheet, role: str, cells: list[str], lines: list[int], dates: str | None) -> str:
+    """The quickest way to parse a column with these cells that keeps what it says."""
+    if role == "unused":
         return _UNUSED
-    recur = 2 * len(distinct) <= len(cells)
+    distinct = set(cells)
+    recur, longest = 2 * len(distinct) <= len(cells), max(len(ascii(cell)) for cell in distinct)
+    as_labels = _BYTES[0] if longest <= 10 else _BYTES[1] if longest <= 22 else _TEXT
     if any(not is_number(cell) and not is_missing(cell) for cell in distinct):
-        found = times.readings(cells, request.dates)
+        found = {} if recur else times.readings(cells, dates)
         if len(found) == 1 and not np.isnat(*found.values()).any():
             return _TIMES + next(iter(found))
-        return _WORDS if recur else _TEXT
-    if request.dates and times.formats(cells[0], request.dates):
-        return _TEXT
+        return as_labels
     # A label such as 007 may stand in any line, so numbers that may be labels are kept as text.
-    is_value = not is_mode and (modes or name in values | VALUE_NAMES or is_number(name))
-    may_label = is_mode or recur or all(map(str.isalnum, distinct))
-    if may_label and not is_value and not (name and name == request.binning[0].casefold()):
-        return _DIGITS if max(map(len, distinct)) <= 12 else _TEXT
+    if role == "mode" or (not role and (recur or all(map(str.isalnum, distinct)))):
+        return as_labels
     try:
         sheet.numbers(cells, lines)
     except InputError:
         return _TEXT
     # Unless these rows settle the decimal mark, other rows must.
-    return _VALUES if any(cells) and (sheet.decimal or sheet.separator == ",") else _TEXT
+    is_plain = any(cells) and (sheet.decimal or sheet.separator == ",")
+    return _VALUES if is_plain and not (dates and times.formats(cells[0], dates)) else _TEXT
 
 
 def _parse(
-    path: Path, encoding: str | None, sheet: Sheet, span: range, kinds: list[str], quoted: bool
+    path: Path, encoding: str | None, sheet: Sheet, span: range, kinds: Row, quoted: bool
 ) -> list[Column]:
     """The columns in a span of lines. Raises a ValueError where pandas may have gone wrong."""
     import pandas as pd
@@ -176,35 +190,32 @@ def _convert(series: Any, kind: str, labels: list[np.ndarray]) -> np.ndarray:
         if (series[np.isnat(cells)] != "").any():
             raise ValueError("a cell is not a date")
         return cells
-    codes, levels = _factorize(np.asarray(series, kind) if kind == _DIGITS else series)
+    codes, levels = _factorize(np.asarray(series, kind))
+    if kind in _BYTES and np.strings.str_len(levels).max() == levels.itemsize:
+        raise ValueError("a label may have been cut short")
     labels.append(levels)
     return codes + sum(map(len, labels[:-1]))
 
 
-def _factorize(cells: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct cells. Sixteen bytes are hashed as two integers, which is quickest."""
+def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct cells. Bytes are hashed as integers, eight at a time."""
     import pandas as pd
 
-    if cells.dtype.kind != "S":
-        codes, levels = pd.factorize(cells, use_na_sentinel=False)
-        return codes, np.asarray(levels, dtype=object)
-    first, second = np.ascontiguousarray(cells).view(np.uint64).reshape(-1, 2).T
+    if cells.dtype == object:
+        return pd.factorize(cells, use_na_sentinel=False)
+    first, *others = np.ascontiguousarray(cells).view(np.uint64).reshape(len(cells), -1).T
     codes = pd.factorize(first)[0]
-    if second.any():
-        codes = pd.factorize(codes * len(cells) + pd.factorize(second)[0])[0]
-    rows = np.empty(codes.max() + 1, np.intp)
-    rows[codes] = np.arange(len(cells))
-    return codes, cells[rows]
+    for word in itertools.takewhile(np.any, others):
+        codes = pd.factorize(codes * len(cells) + pd.factorize(word)[0])[0]
+    places = np.empty(codes.max() + 1, np.intp)
+    places[codes] = np.arange(len(cells))
+    return codes, cells[places]
 
 
 def _labelled(labels: np.ndarray, picks: np.ndarray) -> Column:
     """The column whose rows pick from the labels of all the chunks."""
     codes, levels = _factorize(labels)
-    if levels.dtype.kind == "S":
-        if np.strings.str_len(levels).max() == levels.itemsize:
-            raise ValueError("a label may have been cut short")
-        levels = np.strings.decode(levels, "utf-8")
-    texts = levels.tolist()
+    texts = (levels if levels.dtype == object else np.strings.decode(levels, "utf-8")).tolist()
     if not all(isinstance(label, str) and "\n" not in label for label in texts):
         raise ValueError("a label was converted, or takes several lines")
     trimmed = np.array([label.strip() for label in texts], dtype=object)

@@ -85,8 +85,8 @@ def _listed(table: Table, columns: list[Column], request: Request) -> Values:
 
 def _remaining(table: Table, columns: list[Column]) -> Values:
     """With the modes named, the values are all the other columns of numbers, or the caller says."""
-    words = {_letters(column.name) for column in columns if column.has_numbers}
-    numeric = [c for c in columns if is_number(c.name) or _letters(c.name) in words]
+    words = {letters(column.name) for column in columns if column.has_numbers}
+    numeric = [c for c in columns if is_number(c.name) or letters(c.name) in words]
     if not numeric:
         raise InputError(f"has no column of numbers beside its modes; count its rows with {COUNT}")
     if len(numeric) == 1:
@@ -122,8 +122,8 @@ def _wide(table: Table) -> Values | None:
         return None
     spread = [column for column in columns if is_number(column.name)]
     if not spread:
-        last = _letters(columns[-1].name)
-        spread = list(itertools.takewhile(lambda c: _letters(c.name) == last, columns[::-1]))[::-1]
+        last = letters(columns[-1].name)
+        spread = list(itertools.takewhile(lambda c: letters(c.name) == last, columns[::-1]))[::-1]
     rest = without(columns, *spread)
     if len(spread) < 2 or len(rest) < 2:
         return None
@@ -205,7 +205,7 @@ def _numbered(table: Table, columns: list[Column]) -> Values | None:
     return Values([columns[n] for n in order], Axis(name if name[1:] else "column", axis, unit))
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
     return "".join(filter(str.isalpha, name))
 
 

@@ -70,7 +70,7 @@ def _find_rows(rows: list[Row], request: Request) -> tuple[Row, list[int]]:
     """The header, if there is one, and which rows are not titles, units, totals or footnotes."""
     filled = [len(row) - row.count("") for row in rows]
     wanted = {name.casefold() for name in request.names("modes")}
-    heads = (n for n, row in enumerate(rows) if wanted <= set(map(_folded, row)))
+    heads = (n for n, row in enumerate(rows) if wanted <= set(map(folded, row)))
     if wanted and (at := next(heads, None)) is not None:
         header, start = _under(rows, at)
     elif request.count:
@@ -90,7 +90,7 @@ def _find_rows(rows: list[Row], request: Request) -> tuple[Row, list[int]]:
     return header, kept
 
 
-def _folded(heading: str) -> str:
+def folded(heading: str) -> str:
     return heading.lstrip("# ").casefold()
 
 

@@ -144,11 +144,13 @@ def _refuse_repeats(
 
 
 def _check_spelling(indices: list[Mode], refuse: bool) -> None:
-    """Labels that differ only in letter case are a slip if each fills the other's gaps."""
+    """Labels that differ only in case or a full stop are a slip if each fills the other's gaps."""
     for mode in indices:
         if mode.levels.dtype.kind != "U":
             continue
-        folded, codes = np.unique(np.strings.lower(mode.levels), return_inverse=True)
+        folded, codes = np.unique(
+            np.strings.rstrip(np.strings.lower(mode.levels), "."), return_inverse=True
+        )
         if len(folded) == mode.size:
             continue
         alike = mode.levels[codes == np.bincount(codes).argmax()].tolist()

@@ -3,6 +3,6 @@
 Every module that defines a kind of step is imported here, so that a saved step finds its class.
 """
 
-from . import corrections, scaling, scatter
+from . import corrections, ratios, scaling, scatter
 
-__all__ = ["corrections", "scaling", "scatter"]
+__all__ = ["corrections", "ratios", "scaling", "scatter"]

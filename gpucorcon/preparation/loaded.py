@@ -29,6 +29,14 @@ def values(x: LabeledTensor, call: str) -> Any:
     return given.array(namespace(given.data))
 
 
+def stored(x: LabeledTensor) -> Any:
+    """A sparse tensor as a float64 ``coo_array`` of our own, with each entry stored once."""
+    from scipy.sparse import coo_array
+
+    source: Any = Input.of(x, least_modes=1).open(np).source
+    return coo_array((source.values, tuple(source.coords)), shape=source.shape)
+
+
 def on_host(x: LabeledTensor) -> np.ndarray:
     """A small part of any tensor, sparse or on a GPU too, as float64 with NaN for gaps."""
     return (to_host(x.data) if on_gpu(x.data) else unmasked(x.data)).astype(np.float64, copy=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +15,7 @@ from ..backend.arrays import Array, move, namespace, to_host
 from ..backend.devices import on_input_device
 from ..errors import InputError
 from ..labels import LabeledTensor, Step, shape_text
-from .loaded import labeled, values
+from .loaded import labeled, stored, values
 
 
 @on_input_device
@@ -57,7 +58,7 @@ def scale(x: Any, mode: options.Mode) -> LabeledTensor:
     Parameters
     ----------
     x
-        A dense tensor. Gaps are left out of the means, and stay gaps.
+        A tensor. Gaps are left out of the means, and stay gaps. A sparse one stays sparse.
     mode
         The mode whose slices are to weigh the same. A slice of zeros stays as it is.
 
@@ -74,11 +75,16 @@ def scale(x: Any, mode: options.Mode) -> LabeledTensor:
     """
     tensor = labeled(x)
     mode = options.mode(mode, tensor.axes)
-    entries = values(tensor, "scale")
-    with np.errstate(over="ignore"):
-        squares = entries * entries
-    sizes = np.sqrt(to_host(_mean(squares, tuple(without(range(tensor.ndim), mode)))))
-    return Scale(mode, np.where(sizes > 0, sizes, 1.0)).apply(replace(tensor, data=entries))
+    if hasattr(tensor.data, "nnz"):
+        data, length = stored(tensor), tensor.shape[mode]
+        sums = np.bincount(data.coords[mode], data.data**2, length)
+        means = sums / float(math.prod(without(tensor.shape, mode)))
+    else:
+        data = values(tensor, "scale")
+        with np.errstate(over="ignore"):
+            squares = data * data
+        means = to_host(_mean(squares, tuple(without(range(tensor.ndim), mode))))
+    return Scale(mode, np.sqrt(np.where(means > 0, means, 1.0))).apply(replace(tensor, data=data))
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +130,13 @@ class Scale(Step):
 
     def apply(self, x: LabeledTensor) -> LabeledTensor:
         _require(x.shape[self.mode : self.mode + 1], self.sizes, "scaled")
-        entries = values(x, "scale")
-        sizes = np.expand_dims(self.sizes, without(range(x.ndim), self.mode))
-        data = entries / move(sizes, namespace(entries))
+        if hasattr(x.data, "nnz"):
+            data = stored(x)
+            data.data /= self.sizes[data.coords[self.mode]]
+        else:
+            entries = values(x, "scale")
+            sizes = np.expand_dims(self.sizes, without(range(x.ndim), self.mode))
+            data = entries / move(sizes, namespace(entries))
         return replace(x, data=data, preparation=(*x.preparation, self))
 
     def pools(self, samples: int) -> bool:

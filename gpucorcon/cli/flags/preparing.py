@@ -27,6 +27,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     )
     add("--zero-below", dest="below", action="store_const", const="zero", help="as --below zero")
     add("--beyond", action="store_const", const=True, help="mask all past second-order Rayleigh")
+    add("--log-ratio", type=values.mode, metavar="MODE", help="centred log ratios over this mode")
+    add("--pseudocount", type=float, metavar="N", help="added first (default: 0.5 for counts)")
     add("--center", type=values.modes, metavar="MODES", help="centre across these modes")
     add("--scale", type=values.modes, metavar="MODES", help="scale within these modes")
 
