@@ -147,9 +147,15 @@ def test_a_cut_foreign_or_damaged_file_is_named(tmp_path):
         {"factors": good["factors"][:2]},
         {"factors": [[[1, "x"]]] * 3},
         {"nonnegative": [7]},
+        {"orthogonal": 3},
+        {"entry_weights": [[[1, 2]]]},
         {"preparation": [{"step": "exec", "mode": 0}]},
         {"axes": [{"name": "a", "unit": "", "type": "O", "values": [1]}] * 3},
-        *({key: None} for key in good if key not in ("format", "version")),
+        *(
+            {key: None}
+            for key in good
+            if key not in ("format", "version") and good[key] is not None
+        ),
     ]
     for content, message in (
         *((text[:size], "cut short") for size in (0, 10, len(text) - 3)),
@@ -280,4 +286,4 @@ def test_sparse_predictions_say_how_much_is_explained():
     fitted = np.einsum("ir,jr,kr->ijk", model.predict(x), *model.factors[1:])
     expected = 100 - 100 * ((x - fitted) ** 2).sum((1, 2)) / (x**2).sum((1, 2))
     for data in (x, scipy.sparse.coo_array(x)):
-        np.testing.assert_allclose(predict(model, data, 0).explained, expected)
+        np.testing.assert_allclose(predict(model, data, 0, explain=True).explained, expected)

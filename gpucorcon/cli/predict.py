@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
     early, late = (args.exclude, None) if corrections.asked(args) else (None, args.exclude)
     x = model.prepare(preparation.corrected(args, early), mode)
     x = preparation.without_samples(x, late, mode)
-    scores, explained, axis = prediction.predict(model, x, mode)
+    scores, explained, axis = prediction.predict(model, x, mode, explain=True)
     word = "Fmax" if args.fmax else "score"
     values = peaks.at_peaks(model, scores, x) if args.fmax else scores
     columns, labels = tables.by_component(values, word), axis.labels(len(values))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import options
 from ..data.tensors import Input, Tensor
-from ..data.weights import checked_weights
 from ..errors import InputError
 from ..options import Mode, Modes
-from .constraints import FIXED, FREE, NONNEGATIVE, ORTHOGONAL, Constraints, Unimodal
+from ..preparation.repeat import centred
+from .constraints import FIXED, FREE, NONNEGATIVE, ORTHOGONAL, Constraint, Constraints, Unimodal
 from .objective import SQUARES, Objective
 from .problem import Problem
 
@@ -35,9 +36,7 @@ class Specification:
         fixed: Modes = False,
         entry_weights: Any = None,
     ) -> Specification:
-        given = Input.of(x)
-        if entry_weights is not None:
-            given = replace(given, weights=checked_weights(entry_weights, given.axes, given.shape))
+        given = Input.of(x).weighted(entry_weights)
         asked = {"nonnegative": nonnegative, "unimodal": unimodal, "fixed": fixed}
         flags = {name: options.mode_flags(v, given.axes, name) for name, v in asked.items()}
         constraints = [
@@ -52,6 +51,7 @@ class Specification:
                     f" modes as {name}"
                 )
             constraints[mode] = ORTHOGONAL
+        _refuse_signed(given, constraints)
         return cls(given, tuple(constraints))
 
     def open(
@@ -68,6 +68,17 @@ class Specification:
                 " rank, or make a longer mode orthogonal"
             )
         return tensor, problem
+
+
+def _refuse_signed(given: Input, constraints: Sequence[Constraint]) -> None:
+    """Loadings sum to 0 across a mode that was centred, so they cannot be non-negative."""
+    asked = [n for n, constraint in enumerate(constraints) if constraint.nonnegative]
+    if signed := [n for n in asked if centred(given.preparation, n)]:
+        others = ", ".join(given.axes[n].name for n in asked if n not in signed)
+        raise InputError(
+            f"{given.axes[signed[0]].name} was centred, so its loadings cannot be non-negative:"
+            f" constrain {f'only {others}' if others else 'other modes'}, or do not centre"
+        )
 
 
 def constrained_modes(constraints: Constraints) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import math
 import sys
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
@@ -24,6 +24,7 @@ from . import DaskSource, DenseSource, Source, SparseSource, StreamedSource
 from .checks import checked_norm, has_gaps
 from .streamed import read
 from .unwrap import more_modes, unwrap
+from .weights import checked_weights
 
 LOADED_SHARE = 0.25
 _BYTES_AN_INDEX = 64  # the least that any job takes
@@ -60,6 +61,11 @@ class Input:
                 f"the tensor is empty (shape {tuple(x.shape)}): check the data or slice"
             )
         return cls(x, axes or default_axes(len(x.shape)), preparation)
+
+    def weighted(self, entry_weights: Any) -> Input:
+        if entry_weights is None:
+            return self
+        return replace(self, weights=checked_weights(entry_weights, self.axes, self.shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -167,7 +173,7 @@ class Input:
                 source = source.select(mode, source.xp.asarray(kept[mode]))
         if source.weights is not None and bool((source.weights == 1).all()):
             source = DenseSource(source.values, source.memory)
-        return Tensor(source, self.axes, self.shape, kept, self.preparation)
+        return Tensor(source, self.axes, self.shape, kept, self.preparation, self.weights)
 
 
 @dataclass(frozen=True)
@@ -180,6 +186,8 @@ class Tensor:
     kept: dict[int, np.ndarray] = field(default_factory=dict)
     """For each mode that has wholly missing slices, the indices that the source holds."""
     preparation: tuple[Step, ...] = ()
+    entry_weights: np.ndarray | None = None
+    """As the caller gave them, to broadcast to ``shape``."""
 
     def widen(self, mode: int, rows: Array) -> Array:
         """Values for the source's indices of a mode, with NaN for the slices left out."""

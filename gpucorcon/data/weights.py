@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..axes import places
 from ..backend.arrays import on_gpu, to_host
 from ..errors import InputError
 from ..labels import Axis, default_axes, shape_text, unmasked
@@ -26,34 +27,41 @@ def checked_weights(weights: Any, axes: Sequence[Axis], shape: Sequence[int]) ->
             " variance, and 0 for a gap"
         )
     names = [axis.name for axis in axes]
-    places = list(range(len(shape) - values.ndim, len(shape)))
+    modes = list(range(len(shape) - values.ndim, len(shape)))
     if own and len({a.name for a in own} & {*names} - {a.name for a in default_axes(len(own))}):
         if not all(names.count(axis.name) == 1 for axis in own):
             raise InputError(
                 f"the entry weights have the modes {', '.join(a.name for a in own)}, and the tensor"
                 f" {', '.join(names)}: name them alike"
             )
-        places = [names.index(axis.name) for axis in own]
-    for n, (axis, mode) in enumerate(zip(own or (), places, strict=False)):
+        modes = [names.index(axis.name) for axis in own]
+    for n, (axis, mode) in enumerate(zip(own or (), modes, strict=False)):
         if mode >= 0 and axis.values is not None and axes[mode].values is not None:
             values = values.take(_positions(axes[mode], axis), axis=n)
-    if len(places) > len(shape) or any(
-        length not in (1, shape[mode]) for length, mode in zip(values.shape, places, strict=True)
+    if len(modes) > len(shape) or any(
+        length not in (1, shape[mode]) for length, mode in zip(values.shape, modes, strict=True)
     ):
         raise InputError(
             f"entry weights of shape {shape_text(values.shape)} do not fit a {shape_text(shape)}"
             " tensor: give each mode the tensor's length, or 1"
         )
-    values = np.nan_to_num(values.astype(np.float64)).transpose(np.argsort(places).tolist())
+    values = np.nan_to_num(values.astype(np.float64)).transpose(np.argsort(modes).tolist())
     if not values.any():
         raise InputError("every entry weight is 0, so nothing is left to fit: check the weights")
-    return np.expand_dims(values / values.max(), [n for n in range(len(shape)) if n not in places])
+    return np.expand_dims(values / values.max(), [n for n in range(len(shape)) if n not in modes])
 
 
-def _positions(ours: Axis, theirs: Axis) -> list[int]:
-    index = {label: n for n, label in enumerate(theirs.labels(0))}
-    if ours.labels(0) == theirs.labels(0):
-        return list(range(len(ours.labels(0))))
-    if lacking := [label for label in ours.labels(0) if label not in index]:
-        raise InputError(f"the entry weights lack {ours.name} {lacking[0]}: give it a weight")
-    return [index[label] for label in ours.labels(0)]
+def condensed(weights: np.ndarray) -> np.ndarray:
+    """The same weights, with a length of 1 in each mode along which they do not vary."""
+    for mode in range(weights.ndim):
+        first = weights.take([0], axis=mode)
+        weights = first if (weights == first).all() else weights
+    return weights
+
+
+def _positions(ours: Axis, theirs: Axis) -> np.ndarray:
+    found = places(ours, theirs)
+    if (found < 0).any():
+        label = ours.labels(0)[found.argmin()]
+        raise InputError(f"the entry weights lack {ours.name} {label}: give it one weight")
+    return found

@@ -17,7 +17,7 @@ from ..preparation import repeat, scatter
 from ..preparation.scaling import Scale
 
 
-def fmax(model: CPModel, x: Any = None) -> np.ndarray:
+def fmax(model: CPModel, x: Any = None, *, entry_weights: Any = None) -> np.ndarray:
     """Each component's fluorescence at its peak in each sample, in the unit of the data.
 
     It is the sample's score times the peaks of the component's emission and excitation loadings.
@@ -29,6 +29,8 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
         A model of samples, emission and excitation, in any order. Its data must not be centred.
     x
         New samples to predict, as for :meth:`CPModel.predict`, in place of the model's own.
+    entry_weights
+        Those of ``x``, as for :meth:`CPModel.predict`.
 
     Returns
     -------
@@ -47,7 +49,7 @@ def fmax(model: CPModel, x: Any = None) -> np.ndarray:
         require_uncentred(model.preparation)
         factors = unscaled(model)
         return factors.pop(samples) * to_host(model.weights) * _peaks(factors)
-    return at_peaks(model, to_host(model.predict(x, samples)), x)
+    return at_peaks(model, to_host(model.predict(x, samples, entry_weights=entry_weights)), x)
 
 
 def at_peaks(model: CPModel, scores: np.ndarray, x: Any) -> np.ndarray:

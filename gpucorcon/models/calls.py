@@ -14,13 +14,14 @@ from ..backend.devices import on_input_device
 from ..cp import consistency
 from ..cp.consistency import Denominator
 from ..cp.constraints import FIXED
-from ..cp.given import model_loadings, model_parts, require_finite
+from ..cp.given import model_loadings, require_finite
 from ..cp.plan import Plan
 from ..cp.search import Search
 from ..cp.specification import Specification
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Modes, Rng
+from . import gate
 from .model import CPModel
 
 
@@ -66,7 +67,8 @@ def parafac(
         A model to start from, in place of the random starts: any ``(weights, factors)``.
         Give zeros for loadings that you have no guess at.
     fixed
-        Modes to hold at the loadings of ``init``. The components then keep its order.
+        Modes to hold at the loadings of ``init``. The components then keep its order. The other
+        modes may be new ones, of any length.
     tol, max_iter
         A fit has converged when a step gains less than ``tol`` times the loss. It is stopped after
         ``max_iter`` steps.
@@ -98,19 +100,17 @@ def parafac(
     held = [constraint is FIXED for constraint in asked.constraints]
     if any(held) and (init is None or all(held)):
         raise InputError("fixed needs a model as init, and must leave at least one mode free")
-    start = None if init is None else _starting_loadings(init, asked.given.shape, rank, held)
+    start = None if init is None else _starting_loadings(init, asked.given, rank, held)
     tensor, problem = asked.open(backend, 100 * rank, memory, client, rank)
     search = Search(problem, plan, options.seed_of(rng))
     fit = search.fit(rank) if start is None else search.refine(_for_source(start, tensor))
     return CPModel.of(fit, problem, tensor)
 
 
-def _starting_loadings(
-    init: Any, shape: Sequence[int], rank: int, fixed: Sequence[bool]
-) -> list[Array]:
+def _starting_loadings(init: Any, given: Input, rank: int, fixed: Sequence[bool]) -> list[Array]:
     """The solver finds the sizes for itself, so only the weights' signs count, in a free mode."""
-    weights, factors = model_parts(init, np)
-    model_loadings((weights, factors), shape, np)  # checks the shapes
+    weights, factors = gate.to_start(init, given, fixed)
+    model_loadings((weights, factors), given.shape, np)  # checks the shapes
     if factors[0].shape[1] != rank:
         raise InputError(f"init has {factors[0].shape[1]} components: pass that as the rank")
     if not all(f.any(axis=0).all() for f, held in zip(factors, fixed, strict=True) if held):
@@ -135,6 +135,7 @@ def corcondia(
     model: Any,
     *,
     denominator: Denominator = "rank",
+    entry_weights: Any = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,
     client: Any = None,
@@ -149,9 +150,12 @@ def corcondia(
     x
         The tensor. NaN and masked entries are missing.
     model
-        Any ``(weights, factors)``, where the weights may be ``None``.
+        Any ``(weights, factors)``, where the weights may be ``None``. A CPModel is matched to
+        ``x`` by its labels, and ``x`` must be prepared as its data was.
     denominator
         ``"rank"`` divides by R, as published. ``"core"`` divides by ‖G‖², as N-way does.
+    entry_weights
+        Those of ``x``, as for :func:`parafac`. By default, the ones that a CPModel keeps.
     backend, memory, client
         Where to compute, a memory limit, and a Dask client.
 
@@ -167,8 +171,8 @@ def corcondia(
     >>> corcondia(x, parafac(x, 3, rng=0)) > 99
     True
     """
-    given = Input.of(x)
     options.denominator(denominator)
+    model, given = gate.to_score(model, x, entry_weights)
     xp = given.backend(backend, 0)
     loadings = model_loadings(model, given.shape, xp)
     tensor = given.open(xp, memory, client)

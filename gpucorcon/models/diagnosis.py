@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ..cp import consistency
 from ..cp.given import model_loadings
-from ..data.tensors import Input, Tensor
+from ..data.tensors import Tensor
 from ..errors import InputError
 from ..labels import LabeledTensor
+from ..preparation.loaded import on_host
 from . import gate, influence
 from .record import ModelRecord
 
@@ -27,12 +28,21 @@ class Diagnosis:
     x: Any
     memory: int | str | None = None
     denominator: str = "rank"
+    entry_weights: Any = None
 
     @functools.cached_property
     def data(self) -> LabeledTensor:
+        """In the model's order, and with gaps where the weights are 0."""
+        data, weights = self._match.data, self._match.weights
+        if weights is None or weights.all():
+            return data
+        return replace(data, data=np.where(weights, on_host(data), np.nan))
+
+    @functools.cached_property
+    def _match(self) -> gate.Match:
         if self.x is None:
             raise InputError("this needs the data that was fitted: pass it as x")
-        return gate.fitted_data(self.model, self.x)
+        return gate.fitted_data(self.model, self.x, self.entry_weights)
 
     @functools.cached_property
     def influence(self) -> tuple[influence.Influence, ...]:
@@ -45,14 +55,14 @@ class Diagnosis:
     @functools.cached_property
     def consistency(self) -> consistency.Consistency:
         tensor, loadings = self._opened
-        return consistency.diagnose(tensor.source, loadings, self.denominator)
+        return self.model.objective.consistency(tensor.source, loadings, self.denominator)
 
     @functools.cached_property
     def _opened(self) -> tuple[Tensor, list[np.ndarray]]:
         """The data as a source, and the loadings at the indices that it holds."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* wholly missing")  # the fit has said so
-            tensor = Input.of(self.data).open(np, self.memory)
+            tensor = self._match.given().open(np, self.memory)
         loadings = [rows[None] for rows in model_loadings(self.model, tensor.shape, np)]
         for mode, kept in tensor.kept.items():
             loadings[mode] = loadings[mode][..., kept]

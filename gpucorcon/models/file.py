@@ -45,6 +45,15 @@ def _model(document: dict[str, Any], make: type[Model]) -> Model:
             raise ValueError(f"the loadings of {axis.name} do not match its labels or the weights")
         if np.isinf(factor).any() or not np.isfinite(model.weights).all():
             raise ValueError("it holds infinite loadings or weights")
-    if not {model.sample_mode, *model.nonnegative} <= {*modes}:
+    if not {model.sample_mode, *model.nonnegative, *model.unimodal, model.orthogonal} <= {
+        *modes,
+        None,
+    }:
         raise ValueError("it names a mode that the model does not have")
+    if (weights := model.entry_weights) is not None and not (
+        all(n in (1, size) for n, size in zip(weights.shape, model.shape, strict=True))
+        and np.isfinite(weights).all()
+        and weights.min() >= 0
+    ):
+        raise ValueError("its entry weights do not fit its shape, or are not 0 or more")
     return model

@@ -17,6 +17,8 @@ from .. import fields
 from ..axes import Axis, default_axes, places
 from ..backend.arrays import to_host
 from ..cp.given import host_factors, model_parts
+from ..data.tensors import Input
+from ..data.weights import checked_weights
 from ..errors import InputError
 from ..labels import LabeledTensor, Select, Step, shape_text
 from ..preparation import repeat, scatter
@@ -34,6 +36,11 @@ class Match(NamedTuple):
     """The model's mode for each of the data's."""
     rows: list[Rows]
     """For each of the data's modes, the model's index for each of the data's."""
+    weights: np.ndarray | None
+    """The entry weights, which broadcast to the data."""
+
+    def given(self) -> Input:
+        return replace(Input.of(self.data), weights=self.weights)
 
     def factors(self, model: ModelRecord) -> list[np.ndarray]:
         """The model's factors in the data's order. That of a new mode is left as it was."""
@@ -41,48 +48,59 @@ class Match(NamedTuple):
         return [factors[mode][rows] for mode, rows in zip(self.modes, self.rows, strict=True)]
 
 
-def meet(model: ModelRecord, x: Any, new: int | None = None) -> Match:
+def meet(model: ModelRecord, x: Any, new: int | None = None, entry_weights: Any = None) -> Match:
     """Data on the model's axes, other than in the ``new`` mode, and prepared as the model's was."""
-    data = _with_all_modes(model, labeled(x), new)
+    given = labeled(x)
+    data = _with_all_modes(model, given, new)
     modes = mode_order(model.axes, data.axes)
     _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
     rows = [
         slice(None) if mode == new else _rows(model.axes[mode], model.shape[mode], axis, size)
         for mode, axis, size in zip(modes, data.axes, data.shape, strict=True)
     ]
-    return Match(_masked(model, data, modes, new), modes, rows)
+    if entry_weights is None:
+        weights = _remembered(model, modes, rows, new)
+    else:
+        weights = checked_weights(entry_weights, given.axes, given.shape)
+        weights = weights if new is None or data is given else np.expand_dims(weights, new)
+    weights = None if weights is None or weights.size == 1 else weights
+    return Match(_masked(model, data, modes, new), modes, rows, weights)
 
 
-def fitted_data(model: ModelRecord, x: Any) -> LabeledTensor:
+def fitted_data(model: ModelRecord, x: Any, entry_weights: Any = None) -> Match:
     """The data that the model was fitted to, in the model's order and under its labels."""
-    data, modes, rows = meet(model, x)
-    for mode, order in enumerate(rows):
+    data, modes, rows, weights = meet(model, x, None, entry_weights)
+    back: list[Rows] = [r if isinstance(r, slice) else np.argsort(r) for r in rows]
+    for mode, order in enumerate(back):
         if isinstance(order, np.ndarray):
-            data = data.take(np.argsort(order), mode)
-    return replace(_arranged(data, modes), axes=model.axes)
+            data = data.take(order, mode)
+    if weights is not None:
+        weights = _taken(weights, back).transpose(np.argsort(modes).tolist())
+    data = replace(_arranged(data, modes), axes=model.axes)
+    return Match(data, sorted(modes), [slice(None)] * len(modes), weights)
 
 
-def to_score(model: Any, x: Any) -> tuple[Any, Any]:
+def to_score(model: Any, x: Any, entry_weights: Any) -> tuple[Any, Input]:
     """Any model, and the data that it is to be scored on, in the same order."""
-    if not isinstance(model, ModelRecord) or (type(x) is np.ndarray and not model.preparation):
-        return model, x
-    match = meet(model, x)
-    return (model.weights, match.factors(model)), match.data
+    bare = isinstance(x, np.ndarray)
+    if isinstance(model, ModelRecord) and (not bare or model.preparation or model.weighted):
+        match = meet(model, x, None, entry_weights)
+        return (model.weights, match.factors(model)), match.given()
+    return model, Input.of(x).weighted(entry_weights)
 
 
-def to_start(model: Any, x: Any, fixed: Sequence[bool]) -> tuple[Any, list[np.ndarray]]:
+def to_start(model: Any, data: Input, fixed: Sequence[bool]) -> tuple[Any, list[np.ndarray]]:
     """Any model as a start for this data, with zeros for a mode that the data is new in.
 
     That may be the samples or, if some modes are ``fixed``, any other.
     """
-    data = labeled(x)
     if not isinstance(model, ModelRecord):
         weights, factors = model_parts(model, np)
         for n, (factor, size) in enumerate(zip(factors, data.shape, strict=False)):
             if any(fixed) and not fixed[n] and len(factor) != size:
                 factors[n] = np.zeros((size, factor.shape[1]))
         return weights, factors
-    _with_all_modes(model, data, None)
+    _with_all_modes(model, LabeledTensor(data.data, data.axes), None)
     given, factors = host_factors(model), []
     for n, mode in enumerate(mode_order(model.axes, data.axes)):
         try:
@@ -146,7 +164,8 @@ def prepare(model: ModelRecord, x: Any, new: int) -> LabeledTensor:
         if data.ndim == len(axes):
             data = _arranged(data, mode_order(axes, data.axes))
             break
-    return meet(model, repeat.repeat(model.preparation, model.axes, data, new), new).data
+    data = repeat.repeat(model.preparation, model.axes, data, new)
+    return meet(model, data, new, entry_weights=1).data
 
 
 def mode_order(ours: Sequence[Axis], axes: Sequence[Axis]) -> list[int]:
@@ -180,6 +199,30 @@ def _with_all_modes(model: ModelRecord, x: LabeledTensor, new: int | None) -> La
             f" {shape_text(x.shape)}: give it as many modes"
         )
     return x
+
+
+def _remembered(
+    model: ModelRecord, modes: list[int], rows: list[Rows], new: int | None
+) -> np.ndarray | None:
+    """The model's own entry weights in the data's order, if they hold for this data."""
+    weights = model.entry_weights
+    if not model.weighted:
+        return None
+    if weights is not None and new is not None and weights.size == weights.shape[new]:
+        return None  # a weight for each slice does not change its scores
+    if weights is None or (new is not None and weights.shape[new] > 1):
+        raise InputError(
+            "the model was fitted with entry weights that it cannot know for this data: give them"
+            " as entry_weights (--entry-weights), or 1 to weigh all entries alike"
+        )
+    return _taken(weights.transpose(modes), rows)
+
+
+def _taken(weights: np.ndarray, rows: Sequence[Rows]) -> np.ndarray:
+    for mode, order in enumerate(rows):
+        if weights.shape[mode] > 1:
+            weights = weights[(slice(None),) * mode + (order,)]
+    return weights
 
 
 def _require_alike(

@@ -62,6 +62,10 @@ def measure(
             math.prod(without(source.shape, mode)) if observed is None else observed.sum(others)
         )
         squares = np.maximum(sums[mode][0, 0], 0)
+        if source.weights is not None and source.weights is not observed:
+            factor = (
+                factor * tensor.widen(mode, source.weights.sum(others) / counts)[:, None] ** 0.5
+            )
         rms, hat = tensor.widen(mode, np.sqrt(squares / counts)), leverage(factor)
         limits = leverage_limit(hat), float(np.maximum(squares_limit(rms**2) ** 0.5, floor))
         found.append(Influence(axis, hat, tensor.widen(mode, squares), rms, *limits))

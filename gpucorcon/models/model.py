@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import options
 from ..algebra.loadings import reconstruct
 from ..backend.arrays import Array, move, namespace
@@ -13,7 +15,9 @@ from ..backend.devices import on_input_device
 from ..cp import components
 from ..cp.problem import Problem
 from ..cp.search import Fit
+from ..cp.specification import constrained_modes
 from ..data.tensors import Tensor
+from ..data.weights import condensed
 from ..errors import InputError
 from ..labels import LabeledTensor
 from ..preparation import scatter
@@ -41,6 +45,8 @@ class CPModel(ModelRecord):
         """A search's fit in the caller's terms: with labels, and on the job's backend."""
         xp, norm = problem.source.xp, problem.source.squared_norm
         weights, factors = components.standard_form(fit.loadings, problem.constraints)
+        given = np.ones(1) if tensor.entry_weights is None else condensed(tensor.entry_weights)
+        weighted = given.size > 1
         return cls(
             weights=xp.asarray(weights[0]),
             factors=[xp.asarray(tensor.widen(n, f[0]), order="C") for n, f in enumerate(factors)],
@@ -50,10 +56,12 @@ class CPModel(ModelRecord):
             overfactored=fit.degenerate or bool(components.redundant(fit.loadings, norm)[0]),
             iterations=fit.iterations,
             axes=tensor.axes,
-            nonnegative=tuple(n for n, flag in enumerate(problem.nonnegative) if flag),
             stopped=fit.stopped.value,
             preparation=tensor.preparation,
             sample_mode=scatter.sample_mode(tensor.axes),
+            weighted=weighted,
+            entry_weights=given if weighted and 1 in given.shape else None,
+            **constrained_modes(problem.constraints),
         )
 
     def __str__(self) -> str:
@@ -103,11 +111,13 @@ class CPModel(ModelRecord):
         return reconstruct([f.T[None] for f in (first * self.weights, *others)])[0]
 
     @on_input_device
-    def predict(self, x: Any, mode: options.Mode | None = None) -> Array:
+    def predict(
+        self, x: Any, mode: options.Mode | None = None, *, entry_weights: Any = None
+    ) -> Array:
         """The scores of new samples, with the other modes held at the model's loadings.
 
-        The model's constraint and scatter mask apply. If its data was sliced, centred or scaled,
-        pass ``model.prepare(x)``.
+        The model's non-negativity and scatter mask apply. If its data was sliced, centred or
+        scaled, pass ``model.prepare(x)``.
 
         Parameters
         ----------
@@ -115,12 +125,14 @@ class CPModel(ModelRecord):
             New slices on the model's other axes, or a single slice. They may have gaps.
         mode
             The model's mode that the slices are new in; by default that of the samples.
+        entry_weights
+            Those of ``x``, as for :func:`parafac`. By default, the ones that the model keeps.
 
         Returns
         -------
         array
             Of shape (slices, rank), on the scale of ``factors[mode] * weights``. A score is NaN
-            if a slice's gaps leave it undetermined.
+            if a slice's gaps make its standard error ten times as large, or more.
 
         Examples
         --------
@@ -129,7 +141,8 @@ class CPModel(ModelRecord):
         >>> parafac(x[:9], 3, rng=0).predict(x[9:]).shape
         (3, 3)
         """
-        return move(prediction.predict(self, x, self._mode(mode)).scores, namespace(self.weights))
+        found = prediction.predict(self, x, self._mode(mode), entry_weights)
+        return move(found.scores, namespace(self.weights))
 
     @on_input_device
     def prepare(self, x: Any, mode: options.Mode | None = None) -> LabeledTensor:
@@ -157,13 +170,17 @@ class CPModel(ModelRecord):
         """
         return gate.prepare(self, x, self._mode(mode))
 
-    def influence(self, x: Any, *, memory: int | str | None = None) -> tuple[Influence, ...]:
+    def influence(
+        self, x: Any, *, entry_weights: Any = None, memory: int | str | None = None
+    ) -> tuple[Influence, ...]:
         """The leverage and residuals of every slice of every mode, with limits and outliers.
 
         Parameters
         ----------
         x
             The data that the model was fitted to.
+        entry_weights
+            Those of ``x``, as for :func:`parafac`. By default, the ones that the model keeps.
         memory
             The memory to stay within, as for :func:`parafac`.
 
@@ -181,7 +198,7 @@ class CPModel(ModelRecord):
         >>> parafac(x, 2, rng=0).influence(x)[0].outliers["7"]
         'residual'
         """
-        return Diagnosis(self, x, memory).influence
+        return Diagnosis(self, x, memory, entry_weights=entry_weights).influence
 
     def plot(
         self,
@@ -190,6 +207,7 @@ class CPModel(ModelRecord):
         *,
         sample: Any = None,
         mode: options.Mode | None = None,
+        entry_weights: Any = None,
     ) -> Figure:
         """A figure, to show in a notebook or write with its ``savefig`` method.
 
@@ -207,6 +225,8 @@ class CPModel(ModelRecord):
             By default, the sample that fits worst.
         mode
             The mode of the samples.
+        entry_weights
+            Those of ``x``, as for :func:`parafac`. By default, the ones that the model keeps.
 
         Returns
         -------
@@ -223,9 +243,17 @@ class CPModel(ModelRecord):
 
         if sample is not None and kind != "residuals":
             raise InputError(f"sample does not apply to the {kind} plot; leave it out")
-        return draw(Diagnosis(replace(self, sample_mode=self._mode(mode)), x), kind, sample)
+        model = replace(self, sample_mode=self._mode(mode))
+        return draw(Diagnosis(model, x, entry_weights=entry_weights), kind, sample)
 
-    def report(self, path: output.PathLike, x: Any = None, *, overwrite: bool = False) -> None:
+    def report(
+        self,
+        path: output.PathLike,
+        x: Any = None,
+        *,
+        entry_weights: Any = None,
+        overwrite: bool = False,
+    ) -> None:
         """Write the fit, its figures and its outliers as one self-contained HTML file.
 
         Parameters
@@ -234,6 +262,8 @@ class CPModel(ModelRecord):
             The file to write.
         x
             The data that the model was fitted to. Without it there are only the loadings.
+        entry_weights
+            Those of ``x``, as for :func:`parafac`. By default, the ones that the model keeps.
         overwrite
             Replace the file if it exists.
 
@@ -248,7 +278,7 @@ class CPModel(ModelRecord):
         from .report import page
 
         output.check(path, overwrite)
-        output.write(path, page(Diagnosis(self, x)), overwrite)
+        output.write(path, page(Diagnosis(self, x, entry_weights=entry_weights)), overwrite)
 
     def export_loadings(self, folder: output.PathLike, *, overwrite: bool = False) -> list[Path]:
         """Write ``weights.csv`` and one ``mode_N.csv`` for each mode.

@@ -1,4 +1,4 @@
-"""The scores of new slices, with the other modes held at a model's loadings."""
+"""The scores of new slices: the model's own fit, with every other mode fixed."""
 
 from __future__ import annotations
 
@@ -9,87 +9,106 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algebra.loadings import hadamard, without
-from ..algebra.stacks import DenseStack
+from ..algebra.loadings import hadamard, lengths, without
+from ..axes import Axis
 from ..backend.linalg import gram
-from ..cp.least_squares.rows import left_sides, solve_mode
-from ..data.tensors import Input
+from ..backend.resources import free_memory
+from ..cp.constraints import FIXED, FREE, NONNEGATIVE
+from ..cp.plan import Plan
+from ..cp.problem import Problem
+from ..data import DenseSource, Source
 from ..errors import InputError
-from ..labels import Axis, LabeledTensor
 from ..preparation.loaded import on_host
 from . import gate
 from .record import ModelRecord
 
 _BLOCK = 2**22  # entries read at a time
-_UNSEEN = 1e-10  # the share of a component, or of a mix of them, below which gaps have hidden it
+_HIDDEN = 100  # times the variance: gaps have hidden a score if its standard error is tenfold
+_SINGULAR = 1e8  # a variance from which even a whole slice does not determine a score
 
 
 class Prediction(NamedTuple):
     scores: np.ndarray
     explained: np.ndarray
-    """Percent of each slice's observed sum of squares."""
+    """Percent of each slice's observed sum of squares, if it was asked for."""
     axis: Axis
 
 
-def predict(model: ModelRecord, x: Any, mode: int) -> Prediction:
-    match = gate.meet(model, x, mode)
-    tensor, lead = match.data, match.modes.index(mode)
-    rest = [factor.T[None] for factor in without(match.factors(model), lead)]
+def predict(
+    model: ModelRecord, x: Any, mode: int, entry_weights: Any = None, explain: bool = False
+) -> Prediction:
+    """Each slice is scored on its own, so only non-negativity binds in ``mode``."""
+    match = gate.meet(model, x, mode, entry_weights)
+    new = match.modes.index(mode)
+    rest = [factor.T[None] for factor in without(match.factors(model), new)]
     known = [np.isfinite(rows[0]).all(axis=0) for rows in rest]
     rest = [np.nan_to_num(rows) for rows in rest]  # what the model never saw counts for nothing
-    shared, nonnegative = hadamard(map(gram, rest)), mode in model.nonnegative
-    if (given := Input.of(tensor)).sparse:
-        loadings = [*rest[:lead], np.zeros((1, model.rank, tensor.shape[lead])), *rest[lead:]]
-        source = given.open(np).source
-        equations = source.mttkrp(loadings, lead), None
-        rows = solve_mode(equations, shared, nonnegative, None)
-        ones = [np.ones((1, 1, length)) for length in tensor.shape]
-        totals = source.squared_residuals(loadings, ones)[lead][0, 0]  # of scores of zero
-        explained = _explained(equations, shared, rows, totals)
-        return Prediction(rows[0].T, explained, tensor.axes[lead])
-    hidden = ~functools.reduce(np.logical_and.outer, known)
-    parts = [_solve(block, hidden, rest, shared, nonnegative) for block in _blocks(tensor, lead)]
-    scores, explained = map(np.concatenate, zip(*parts, strict=True))
-    return Prediction(scores, explained, tensor.axes[lead])
+    constraints = [FIXED] * len(rest)
+    constraints.insert(new, NONNEGATIVE if mode in model.nonnegative else FREE)
+    scores, explained = [], []
+    for source in _sources(match, new, known):
+        start = [*rest[:new], np.ones((1, model.rank, source.shape[new])), *rest[new:]]
+        problem = Problem(source, tuple(constraints), model.objective)
+        fitted = problem.descend(start, Plan.tol, Plan.max_iter).loadings
+        # A fit may keep the magnitudes in any mode.
+        sizes, given = (hadamard(map(lengths, each)) for each in (without(fitted, new), rest))
+        found = fitted[new][0].T * sizes / np.where(given > 0, given, np.inf)
+        found[_hidden(source, new, rest) & (given > 0)] = np.nan
+        scores.append(found)
+        explained.append(_explained(source, fitted, new) if explain else np.empty(0))
+    return Prediction(np.concatenate(scores), np.concatenate(explained), match.data.axes[new])
 
 
-def _blocks(x: LabeledTensor, lead: int) -> Iterator[np.ndarray]:
-    count = max(1, _BLOCK // math.prod(without(x.shape, lead)))
-    for start in range(0, x.shape[lead], count):
-        part = x[(slice(None),) * lead + (slice(start, start + count),)]
-        yield np.moveaxis(on_host(part), lead, 0)
+def _sources(match: gate.Match, new: int, known: Sequence[np.ndarray]) -> Iterator[Source]:
+    """The new slices, some at a time. Unlike a tensor to fit, they may be all zeros or gaps."""
+    x, given = match.data, match.given()
+    if given.sparse:
+        yield given.open(np).source
+        return
+    unknown = np.expand_dims(~functools.reduce(np.logical_and.outer, known), new)
+    count = max(1, _BLOCK // math.prod(without(x.shape, new)))
+    for start in range(0, x.shape[new], count):
+        part = (slice(None),) * new + (slice(start, start + count),)
+        values = on_host(x[part])
+        weights = ~(np.isnan(values) | unknown)
+        if match.weights is not None:
+            weights = weights * np.broadcast_to(match.weights, x.shape)[part]
+        values = np.where(weights, values, 0.0)
+        if np.isinf(values).any():
+            raise InputError(
+                "the data holds infinite values: replace them, with NaN if they stand for missing"
+            )
+        if match.weights is not None:  # a slice's scores do not depend on its weights' size
+            weights /= weights.max(
+                tuple(without(range(x.ndim), new)), keepdims=True, initial=1e-300
+            )
+        yield DenseSource(values, free_memory(), None if (weights == 1).all() else weights)
 
 
-def _solve(
-    block: np.ndarray,
-    hidden: np.ndarray,
-    rest: Sequence[np.ndarray],
-    shared: np.ndarray,
-    nonnegative: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    observed = ~(np.isnan(block) | hidden)
-    values = np.where(observed, block, 0.0)
-    if np.isinf(values).any():
-        raise InputError(
-            "the data holds infinite values: replace them, with NaN if they stand for missing"
-        )
-    fixed = [mode > 0 for mode in range(values.ndim)]
-    stack = DenseStack.of(values[None], None if observed.all() else observed[None], fixed)
-    sides, grams = stack.lead_equations([rest[mode - 1] for mode in stack.order[1:]])
-    rows = solve_mode((sides, grams), shared, nonnegative, None)
-    totals = (values**2).reshape(len(values), -1).sum(axis=1)
-    explained = _explained((sides, grams), shared, rows, totals)
-    scores, grams = rows[0].T, shared if grams is None else grams[0].transpose(2, 0, 1)
-    alive = shared[0].diagonal() > 0  # a component of zeros scores 0
-    return np.where(_undetermined(grams) & alive, np.nan, scores), explained
+def _hidden(source: Source, new: int, rest: Sequence[np.ndarray]) -> np.ndarray:
+    """The scores whose variance the gaps raise far above that for a whole slice."""
+    whole = hadamard(map(gram, rest))
+    seen = whole
+    if isinstance(source, DenseSource) and source.observed is not None:
+        if source.observed is not source.weights:
+            source = DenseSource(source.values, source.memory, source.observed)
+        stack = source.stack([n != new for n in range(len(source.shape))])
+        grams = stack.lead_equations([rest[n - (n > new)] for n in stack.order[1:]])[1]
+        seen = whole if grams is None else grams[0].transpose(2, 0, 1)
+    hidden = _variances(seen) > _HIDDEN * np.minimum(_variances(whole), _SINGULAR)
+    return np.broadcast_to(hidden, (source.shape[new], whole.shape[-1]))
 
 
-def _explained(equations: Any, shared: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> Any:
-    fitted = (rows * (2 * equations[0] - left_sides(equations, shared, rows)))[0].sum(axis=0)
-    return 100 * fitted / np.where(totals > 0, totals, np.nan)
-
-
-def _undetermined(grams: np.ndarray) -> np.ndarray:
-    """The scores that could change without changing the fit to a slice's observed entries."""
+def _variances(grams: np.ndarray) -> np.ndarray:
+    """Those of least-squares coefficients, for noise of variance 1."""
     sizes, directions = np.linalg.eigh(grams)
-    return (directions**2 * (sizes < _UNSEEN)[:, None, :]).sum(axis=-1) > 1e-6
+    return (directions**2 / np.maximum(sizes, 1e-16)[:, None, :]).sum(axis=-1)
+
+
+def _explained(source: Source, loadings: list[np.ndarray], new: int) -> np.ndarray:
+    ones = [np.ones((1, 1, length)) for length in source.shape]
+    left, total = (
+        source.squared_residuals(each, ones)[new][0, 0]
+        for each in (loadings, [0 * rows for rows in ones])
+    )
+    return 100 - 100 * left / np.where(total > 0, total, np.nan)

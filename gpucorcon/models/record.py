@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ..backend.arrays import Array
+from ..cp.objective import SQUARES, Objective
 from ..labels import Axis, Step
 from ..unpacking import UnpacksAsPair
 
@@ -34,6 +37,19 @@ class ModelRecord(UnpacksAsPair):
     """The slicing, masking, centring and scaling that the data had."""
     sample_mode: int = field(default=0, repr=False)
     """The mode that predictions and plots take for the samples, unless told otherwise."""
+    unimodal: tuple[int, ...] = field(default=(), repr=False)
+    """The modes whose loadings were kept to one peak."""
+    orthogonal: int | None = field(default=None, repr=False)
+    """The mode whose loadings were kept orthogonal."""
+    weighted: bool = field(default=False, repr=False)
+    """Whether the fit had entry weights."""
+    entry_weights: np.ndarray | None = field(default=None, repr=False)
+    """Those weights, to broadcast to the data, unless they varied along every mode."""
+
+    @property
+    def objective(self) -> Objective:
+        """The loss that was fitted."""
+        return SQUARES
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.weights, self.factors))

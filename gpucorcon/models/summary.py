@@ -25,11 +25,18 @@ def heading(model: ModelRecord) -> str:
 
 def facts(found: Diagnosis) -> dict[str, str]:
     model, scored = found.model, found.x is not None and found.scorable
-    names = [printable(model.axes[mode].name) for mode in model.nonnegative]
+    orthogonal = () if model.orthogonal is None else (model.orthogonal,)
+
+    def names(modes: Sequence[int]) -> str:
+        return ", ".join(printable(model.axes[mode].name) for mode in modes)
+
+    others = {"unimodal": names(model.unimodal), "orthogonal": names(orthogonal)}
+    others["entry weights"] = "given" * model.weighted
     return {
         "explained": f"{model.explained:.3f} %",
         **({"CORCONDIA": number(found.consistency.score)} if scored else {}),
-        "non-negative": ", ".join(names) or "no mode",
+        "non-negative": names(model.nonnegative) or "no mode",
+        **{name: words for name, words in others.items() if words},
         "preparation": "; ".join(describe(model.preparation)) or "none",
         "search": model.stopped or ("converged" if model.converged else "not converged"),
     }

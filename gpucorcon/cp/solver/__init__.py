@@ -11,7 +11,7 @@ from ...algebra.stacks import DenseStack, Stack
 from ...backend import cost
 from ...backend.arrays import Array, move, namespace
 from ...backend.fusion import fusable, in_kernel
-from ..constraints import FREE, Constraints
+from ..constraints import FIXED, FREE, Constraints
 from ..fits import Fits
 from .descent import Descent, descend, take
 from .gauss_newton import GaussNewton
@@ -42,6 +42,10 @@ def fit(
 
 def _fit(task: Task, starts: Sequence[Array], tol: float, max_iter: int, race: bool) -> Fits:
     stack, (lead, *start) = task.stack, starts
+    if task.constraints[0].exact and set(task.constraints[1:]) == {FIXED}:  # one solve is the fit
+        point = task.at(start)
+        steps = namespace(lead).zeros(len(lead), dtype=int)
+        return Fits([point.lead, *task.split(point.rest)], point.loss, steps == 0, steps)
     plain = stack.complete and set(task.constraints) == {FREE}
     sweeps = min(max_iter, sweeps_first(stack.shape, lead.shape[1])) if plain else max_iter
     if isinstance(stack, DenseStack):
