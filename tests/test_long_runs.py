@@ -118,17 +118,11 @@ def test_a_version_1_checkpoint_opens(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("method", "released"),
-    [
-        ("tucker", [1115.667563, 1117.542893, 1117.542983, 1117.510982, 1117.503905]),
-        ("randomized", [1098.456291, 1099.327466, 1102.841117, 1098.705124, 1101.9846]),
-    ],
-)
-def test_version_1_has_the_tucker_samples_of_the_first_release(method, released):
+def test_the_randomized_method_has_the_samples_of_the_first_release():
     """Each value is the sum of one sample's absolute entries, as 0.1.0 gave it."""
-    scheme = Scheme(X.shape, (8, 6, None), method, 7, "numpy", version=1)
+    scheme = Scheme(X.shape, (8, 6, None), "randomized", 7, "numpy")
     (samples,) = scheme.apply([Input.of(X).open(np).source], 0, 5).stacks
+    released = [1098.456291, 1099.327466, 1102.841117, 1098.705124, 1101.9846]
     assert np.abs(samples).sum(axis=(1, 2, 3)) == pytest.approx(released, abs=1e-4)
 
 

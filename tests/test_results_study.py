@@ -15,7 +15,9 @@ from matplotlib import cbook, rcParams
 
 from gpucorcon.errors import InputError
 from gpucorcon.studies import table as study_table
-from gpucorcon.studies.result import Baseline, Cell, Study
+from gpucorcon.studies.record import Baseline, Baselines, Cell
+from gpucorcon.studies.result import Study
+from gpucorcon.studies.summary import box
 
 METHODS = ("gaussian", "orthonormal", "tucker", "randomized")
 SHAPES = {
@@ -50,7 +52,7 @@ def make_study(ranks=(2, 3, 4), methods=METHODS[:3], ratios=(0.5, 0.2, 0.08, 0.0
         flags = np.arange(count) > 0, drawn < 0
         cells.append(Cell(rank, method, ratio, shape, shape[1] < rank, rank > 2, drawn, *flags))
     settings = ((268, 44, 7), ranks, methods, ratios, "rank", 2**127 + 1, "numpy")
-    return Study(*settings, baseline, tuple(cells))
+    return Study(*settings, Baselines(baseline), tuple(cells))
 
 
 @pytest.fixture(scope="module")
@@ -86,8 +88,8 @@ def test_summary_agrees_with_matplotlibs_box_plot(study):
 
 
 def test_scores_that_are_nan_are_left_out_of_a_summary():
-    assert study_table.box(np.array([np.nan, 40, 60])).median == 50
-    assert np.isnan(study_table.box(np.array([np.nan])).mean)
+    assert box(np.array([np.nan, 40, 60])).median == 50
+    assert np.isnan(box(np.array([np.nan])).mean)
 
 
 def test_text_is_ascii_and_explains_its_marks(study):
@@ -140,7 +142,7 @@ def test_save_and_load_lose_nothing(study, tmp_path):
     study.save(tmp_path / "new" / "study.json")
     loaded = Study.load(tmp_path / "new" / "study.json")
     assert isinstance(loaded, Study)
-    assert vars(loaded) | {"cells": None} == vars(study) | {"cells": None}
+    assert (repr(loaded), loaded.baseline) == (repr(study), study.baseline)
     np.testing.assert_equal([vars(c) for c in loaded.cells], [vars(c) for c in study.cells])
     assert loaded.cells[0].converged.dtype == bool
 

@@ -9,7 +9,7 @@ from typing import Any
 import gpucorcon
 
 from ..errors import InputError
-from ..studies import file
+from ..studies import file, summary
 from ..studies import table as study_table
 from ..studies.result import Study
 from . import common, figures, preparation
@@ -25,7 +25,8 @@ def run(args: Namespace) -> None:
     with common.running(args) as running, common.progress() as progress:
         study = gpucorcon.study(x, args.ranks, **options, **running, progress=progress)
 
-    with common.finishing(args, str(study), _document(study, x.source)) as files:
+    document = _document(study, x.source) if args.json else {}  # it fits more ranks
+    with common.finishing(args, str(study), document) as files:
         if args.save is not None:
             files[Path(args.save)] = file.text(study)
         if args.csv is not None:
@@ -37,10 +38,9 @@ def run(args: Namespace) -> None:
 
 
 def _document(study: Study, source: str) -> dict[str, Any]:
-    return {
-        "source": source,
-        **vars(study),
-        "seed": str(study.seed),
-        "baseline": [vars(fit) for fit in study.baseline],
-        "cells": study_table.rows(study),
-    }
+    safe = [
+        {"rank": rank, "method": method, "ratio": study.safe_ratio(rank, method)}
+        for rank in study.ranks
+        for method in study.methods
+    ]
+    return {"source": source, **file.head(study), "cells": summary.rows(study), "safe_ratios": safe}

@@ -9,8 +9,7 @@ import numpy as np
 from ..backend.arrays import to_host
 from ..backend.contraction import contract
 from ..backend.random import starting_values
-from .base import Source
-from .dense import DenseSource
+from .source import DenseSource, Source
 from .sparse import SparseSource
 
 

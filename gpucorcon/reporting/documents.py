@@ -8,15 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ..errors import InputError
 from ..fields import plain
 from .output import PathLike
 
 T = TypeVar("T")
-
-_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 
 
 @dataclass(frozen=True)
@@ -66,22 +62,3 @@ class Format:
             raise InputError(f"{file} is damaged: {error} is missing") from error
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"{file} is damaged: {error}") from error
-
-
-def real(value: Any) -> float:
-    return float(value if type(value) is int or value in _NOT_FINITE else one(float, value))
-
-
-def reals(values: Any) -> np.ndarray:
-    """Lists of numbers, nested to any depth, as an array."""
-    return np.array([reals(v) if type(v) is list else real(v) for v in one(list, values)])
-
-
-def one(kind: type[T], value: Any) -> T:
-    if type(value) is not kind:
-        raise TypeError(f"found {value!r:.40} in place of a value of type {kind.__name__}")
-    return value
-
-
-def several(kind: type[T], values: Any) -> tuple[T, ...]:
-    return tuple(one(kind, value) for value in one(list, values))

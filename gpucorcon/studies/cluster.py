@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Generator, Iterator, Sequence
 from types import ModuleType
 from typing import Any
@@ -14,6 +13,7 @@ from ..backend.arrays import move
 from ..backend.choice import choose
 from ..backend.cost import Job
 from ..backend.resources import batch_room
+from ..backend.workers import submit
 from .sampling import Batch, Sampler, Samples, Scoring, score
 
 
@@ -58,23 +58,17 @@ def outcomes(
                 parts = _split(batch, samples, sum(client.nthreads().values()))
                 for part, some in parts:
                     running[
-                        _submit(client, _score, some, sampler.settings(batch.scheme), backend)
+                        submit(client, _score, some, sampler.settings(batch.scheme), backend)
                     ] = part
                 yield from ((running.pop(future), future.result()) for future in previous)
         else:
             # A task rather than scattered data, so that the scheduler can restore a lost copy.
-            job = _submit(client, Sampler.on, sampler.on(np), np)
-            running = {_submit(client, _run, job, batch, backend): batch for batch in batches}
+            job = submit(client, Sampler.on, sampler.on(np), np)
+            running = {submit(client, _run, job, batch, backend): batch for batch in batches}
         for future in as_completed(list(running), loop=client.loop):
             yield running.pop(future), future.result()
     finally:
         client.cancel(list(running))
-
-
-def _submit(client: Any, function: Any, *arguments: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(function, *arguments, pure=False)
 
 
 def _split(batch: Batch, samples: Samples, parts: int) -> Iterator[tuple[Batch, Samples]]:

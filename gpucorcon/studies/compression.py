@@ -25,12 +25,10 @@ RANDOM_METHODS = METHODS[:2]
 TUCKER_SAMPLES = 10
 
 VERSION = 2
-"""Names the samples that a seed gives. A checkpoint records it, and is resumed with its own.
+"""Names the random samples that a seed gives. A checkpoint records it, and is resumed with its own.
 
-Version 1 never reduces a long mode, and runs HOOI from random starts until it converges.
+Version 1 never reduces a long mode.
 """
-
-_TUCKER_SWEEPS = 8  # later ones only turn the directions that hold noise
 
 Rows: TypeAlias = tuple[int | None, ...]
 """The length that each mode is compressed to, or ``None`` for a mode left alone."""
@@ -67,7 +65,6 @@ class Scheme:
     seed: int
     stream: str
     """The backend whose generator draws the matrices, wherever they are then used."""
-    version: int = VERSION
     prefix: Key = ()
     """Sets its random streams apart from those of another scheme with the same rows."""
 
@@ -144,32 +141,19 @@ class Scheme:
         return np if self.stream == "numpy" else source.xp
 
     def _block(self, source: Source, key: Key) -> Sequence[Array | None]:
-        """One stream's matrices. Tucker bases are iterated together, so each depends on all."""
-        if self.method not in RANDOM_METHODS and source.quicker_on_host:
-            bases = self._block(source.on(np), key)
-            return [stack if stack is None else move(stack, source.xp) for stack in bases]
+        """One stream's matrices."""
         if self.method == "tucker":
-            return self._tucker_bases(source, key)
+            return tucker_models.scattered(source, self.rows, self.seed, key, self.block)
         if self.method == "randomized":
-            return tucker_models.randomized(source, self.rows, self.seed, key, self.block).bases
+            where = source.on(np) if source.quicker_on_host else source
+            bases = tucker_models.randomized(where, self.rows, self.seed, key, self.block).bases
+            return [stack if stack is None else move(stack, source.xp) for stack in bases]
         xp = self.generator(source)
         drawn = (
             new and normal_as_drawn(xp, self.seed, (*key, n), (self.block, new, old))
             for n, (old, new) in enumerate(zip(self.original, self.rows, strict=True))
         )
         return [stack if stack is None else move(stack, source.xp) for stack in drawn]
-
-    def _tucker_bases(self, source: Source, key: Key) -> Sequence[Array | None]:
-        """HOOI from starts that are half random and half the tensor's strongest directions.
-
-        From a wholly random start it can miss a weak component, however many sweeps it takes.
-        """
-        starts = tucker_models.random_bases(source, self.rows, self.seed, key, self.block)
-        if self.version == 1 or sum(map(bool, self.rows)) < 2:  # one mode takes one sweep
-            return tucker_models.hooi(source, starts).bases
-        strongest = tucker_models.leading(source.cheapest(), self.rows, self.seed)
-        starts = [a if a is None else a + b for a, b in zip(starts, strongest, strict=True)]
-        return tucker_models.hooi(source, starts, sweeps=_TUCKER_SWEEPS).bases
 
 
 def _joined(stacks: Sequence[Array]) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 from ..options import Ratio
 from .compression import RANDOM_METHODS, TUCKER_SAMPLES, Scheme, rows_for
 from .long_mode import ReducedScheme, reduced_if_it_pays
+from .record import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,11 @@ class Design:
 
     def settings(self) -> dict[str, Any]:
         """The fields that the result repeats."""
-        names = ("shape", "ranks", "methods", "ratios", "denominator", "seed", "backend")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in SETTINGS}
 
     def scheme(self, method: str, ratio: Ratio) -> Scheme:
         rows = rows_for(self.shape, ratio)
-        scheme = Scheme(self.shape, rows, method, self.seed, self.backend, self.version)
+        scheme = Scheme(self.shape, rows, method, self.seed, self.backend)
         return scheme if self.version == 1 else reduced_if_it_pays(scheme, copies=1 + self.gaps)
 
     def schemes(self) -> list[Scheme]:

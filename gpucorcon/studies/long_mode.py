@@ -14,8 +14,9 @@ treated as one, side by side.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
 
@@ -24,7 +25,15 @@ import numpy as np
 from ..algebra.loadings import hadamard, khatri_rao, unit, without
 from ..backend.arrays import Array, move, namespace, transpose
 from ..backend.contraction import plan, product
-from ..backend.linalg import EPS, add_to_diagonal, diagonal, gram, solve, solve_lower
+from ..backend.linalg import (
+    EPS,
+    add_to_diagonal,
+    diagonal,
+    gram,
+    solve,
+    solve_lower,
+    top_eigenpairs,
+)
 from ..backend.random import chi, normal
 from ..data import DenseSource, Source
 from .compression import RANDOM_METHODS, Compression, Key, Scheme
@@ -33,6 +42,7 @@ _SAVING = 4  # times fewer operations from which it is worth drawing other sampl
 _LEAST_WORK = 1e7  # operations for a sample, below which the fit takes longer than compressing
 _DRAW_WORK = 100  # operations that take as long as drawing one number
 _MOST_COLUMNS = 6000  # their Gram matrix takes 288 MB
+_CLEAR = 1e4  # times the rounding error, from which a pivot is the data's own
 _KEY = 105
 
 
@@ -103,7 +113,7 @@ class ReducedScheme(Scheme):
         (factor,) = self.from_blocks(functools.partial(self._factors, sources[0]), start, stop)
         sides = without(self.shape, self.mode)
         columns = _columns([source.project(matrices) for source in sources], self.mode)
-        mixed = transpose(product(_root(gram(columns)), factor))
+        mixed = transpose(product(_roots(columns, math.prod(sides)), factor))
         return Compression(_folded(mixed, sides, self.mode), matrices)
 
     def compressed_loadings(self, loadings: Sequence[Array], found: Compression) -> list[Array]:
@@ -145,18 +155,36 @@ def shortened(sources: Sequence[Source], mode: int) -> list[Source]:
     job = f"reducing the {first.shape[mode]:,} indices of mode {mode}"
     first.require(32 * size**2 + 3 * slab, job, "take a smaller slice")
 
-    products = xp.empty((size, size))
-    places = np.arange(width).reshape(sides)
-    step = max(1, first.memory // 4 // slab)
-    for index, source in enumerate(sources):
-        for at in range(0, first.shape[cut], step):
+    places, step = np.arange(width).reshape(sides), max(1, first.memory // 4 // slab)
+
+    def slabs() -> Iterator[tuple[Array, Array]]:
+        """Some columns of the unfoldings at a time, with their numbers."""
+        for index, at in itertools.product(range(len(sources)), range(0, first.shape[cut], step)):
             chosen = np.arange(at, min(at + step, first.shape[cut]))
             pick = None if step >= first.shape[cut] else _selection(xp, chosen, first.shape[cut])
-            columns = _columns([source.project(_only(pick, cut, first))], mode)
-            images = [other.project(_only(columns, mode, first)) for other in sources]
-            rows = index * width + places.take(chosen, axis=cut - (cut > mode)).ravel()
-            products[xp.asarray(rows)] = transpose(_columns(images, mode))[0]
-    stacks = _folded(transpose(_root(products[None])), sides, mode)
+            numbers = index * width + places.take(chosen, axis=cut - (cut > mode)).ravel()
+            part = sources[index].project(_only(pick, cut, first))
+            yield xp.asarray(numbers), _columns([part], mode)
+
+    def times_unfoldings(parts: Iterable[tuple[Array, Array]]) -> Array:
+        products = xp.empty((1, size, size))
+        for numbers, columns in parts:
+            images = [source.project(_only(columns, mode, first)) for source in sources]
+            products[0, numbers] = transpose(_columns(images, mode))[0]
+        return products
+
+    root, blurred = _cholesky(times_unfoldings(slabs()), width)
+    if bool(blurred[0]):
+        # Divided by that root, the columns have no direction that dwarfs the others.
+        evening = solve_lower(root, xp.eye(size)[None])
+        evened = (
+            (rows, sum(product(evening[:, rows][..., some], part) for some, part in slabs()))
+            for rows, _ in slabs()
+        )
+        products = product(times_unfoldings(evened), transpose(evening))
+        values, vectors = top_eigenpairs((products + transpose(products)) / 2, size)
+        root = product(root, transpose(vectors * xp.sqrt(xp.maximum(values, 0.0))[..., None]))
+    stacks = _folded(transpose(root), sides, mode)
     return [DenseSource(xp.ascontiguousarray(stack[0]), first.memory) for stack in stacks]
 
 
@@ -189,16 +217,30 @@ def _folded(matrices: Array, sides: Sequence[int], mode: int) -> list[Array]:
     return [xp.moveaxis(tensors[:, :, n], 1, mode + 1) for n in range(tensors.shape[2])]
 
 
-def _root(products: Array) -> Array:
-    """The Cholesky factor of each Gram matrix, which is overwritten and may be singular.
+def _roots(columns: Array, measured: int) -> Array:
+    """The Cholesky factor of each matrix's Gram matrix, by QR where rounding would blur it."""
+    xp = namespace(columns)
+    roots, blurred = _cholesky(gram(columns), measured)
+    if len(items := xp.flatnonzero(blurred)):
+        upper = xp.linalg.qr(transpose(columns[items]), mode="r")
+        roots[items] = transpose(upper) * (1.0 - 2.0 * (diagonal(upper) < 0))[:, None]
+    return roots
+
+
+def _cholesky(products: Array, measured: int) -> tuple[Array, Array]:
+    """Factors of Gram matrices, which are overwritten and may be singular, and which are blurred.
 
     The diagonal is raised by more than rounding can have lowered an eigenvalue. That is like
-    noise of about a millionth of each column's size.
+    noise of about a millionth of each column's size. It blurs the factor if the data's own noise
+    is not well above that. The first ``measured`` columns tell, for any others repeat them.
     """
-    energy = diagonal(products)
+    energy = diagonal(products).copy()
     floor = EPS * energy.max(axis=-1, keepdims=True) + 1e-280
-    add_to_diagonal(products, 16 * EPS * products.shape[-1] * (energy + floor))
-    return namespace(products).linalg.cholesky(products)
+    raised = 16 * EPS * products.shape[-1] * (energy + floor)
+    add_to_diagonal(products, raised)
+    roots = namespace(products).linalg.cholesky(products)
+    lost = (diagonal(roots) ** 2 < _CLEAR * raised) & (energy > 0)
+    return roots, lost[:, :measured].any(axis=1)
 
 
 def _bartlett(values: Array, freedom: int, seed: int, key: tuple[int, ...]) -> Array:

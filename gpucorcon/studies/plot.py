@@ -22,8 +22,8 @@ from ..reporting.figures import (
     score_curve,
 )
 from ..reporting.text import ratio_text
-from .result import Cell, Study
-from .table import box, find, uncompressed
+from .record import Cell, StudyRecord
+from .summary import box, find
 
 _LAYOUTS = {1: "ab", 2: "abc", 3: "ab;cd", 4: "abc;ade"}
 _TITLES = {"randomized": "Randomized Tucker"}
@@ -31,19 +31,18 @@ _MOST_SHAPES = 6  # with more ratios than this, their shapes do not fit under a 
 _TICK_INCHES = 0.066  # the width of one character of a tick label
 
 
-def default_rank(study: Study) -> int:
+def default_rank(study: StudyRecord) -> int:
     """The rank whose score is on its way from 100 to 0, which is where compression can spoil it."""
-    informative = {fit.rank for fit in study.baseline if fit.informative}
 
     def distance(rank: int) -> tuple[float, bool, int]:
-        score = float(np.fmax(uncompressed(study, rank), 0))
-        return round(abs(score - 50), 6), rank not in informative, rank
+        fit = study.uncompressed.at(rank)
+        return round(abs(float(np.fmax(fit.score, 0)) - 50), 6), not fit.informative, rank
 
     return min(study.ranks, key=distance)
 
 
 @rc_context(STYLE)
-def draw(study: Study, rank: int | None) -> Figure:
+def draw(study: StudyRecord, rank: int | None) -> Figure:
     rank = default_rank(study) if rank is None else rank
     if rank not in study.ranks:
         raise InputError(f"rank {rank!r} was not studied; choose one of {list(study.ranks)}")
@@ -59,7 +58,7 @@ def draw(study: Study, rank: int | None) -> Figure:
     _curve(first[1], study, rank)
     first[1].set_title(f"(a) Uncompressed, {shape_text(study.shape, '×')}")
     for (letter, axes), (method, row) in zip(others, cells.items(), strict=True):
-        _boxes(axes, row, uncompressed(study, rank))
+        _boxes(axes, row, study.uncompressed.at(rank).score)
         axes.set_xticks(range(len(ticks)), ticks)
         axes.tick_params(axis="x", labelsize=8)
         count = len(row[0].scores)
@@ -82,12 +81,13 @@ def _ticks(cells: list[Cell]) -> list[str]:
     return [f"{ratio_text(cell.ratio)}\n{shape_text(cell.shape, '×')}" for cell in cells]
 
 
-def _curve(axes: Axes, study: Study, rank: int) -> None:
+def _curve(axes: Axes, study: StudyRecord, rank: int) -> None:
     ranks = np.array([fit.rank for fit in study.baseline])
     score_curve(axes, ranks, np.array([fit.score for fit in study.baseline]))
-    can_fail = any(fit.informative for fit in study.baseline if fit.rank == rank)
-    rank_axis(axes, ranks, rank, f"Tested rank, {rank}" + " (cannot fail)" * (not can_fail))
-    score = np.maximum(uncompressed(study, rank), 0)
+    tested = study.uncompressed.at(rank)
+    note = " (degenerate)" if tested.degenerate else "" if tested.informative else " (cannot fail)"
+    rank_axis(axes, ranks, rank, f"Tested rank, {rank}{note}")
+    score = np.maximum(tested.score, 0)
     axes.plot(rank, score, "o", color=ORANGE, fillstyle="none", markersize=12, clip_on=False)
 
 

@@ -1,52 +1,23 @@
-"""What :func:`gpucorcon.study` returns. Every array here is in host memory."""
+"""What :func:`gpucorcon.study` returns."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..options import Ratio
+from ..reporting import output
 from ..reporting.output import PathLike
-from . import table
+from . import file, summary, table
+from .record import StudyRecord
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """The uncompressed tensor's fit at one rank."""
-
-    rank: int
-    score: float
-    explained: float
-    converged: bool
-    degenerate: bool
-    informative: bool
-    """False where the core has no spare entries, so that any converged fit scores 100."""
-
-
-@dataclass(frozen=True, eq=False)
-class Cell:
-    """The samples of one rank, method and ratio: one raw score and two flags for each."""
-
-    rank: int
-    method: str
-    ratio: Ratio
-    shape: tuple[int, ...]
-    too_far: bool
-    """Compression made a mode shorter than the rank."""
-    informative: bool
-    scores: np.ndarray = field(repr=False)
-    converged: np.ndarray = field(repr=False)
-    degenerate: np.ndarray = field(repr=False)
-
-
-@dataclass(frozen=True, eq=False)
-class Study:
+class Study(StudyRecord):
     """The scores of a compression study. ``print`` it for a table.
 
     Attributes
@@ -56,20 +27,11 @@ class Study:
     seed, backend
         Pass them as ``rng`` and ``backend`` to repeat the study.
     baseline
-        The uncompressed fits, from rank 1 to two past the highest rank studied.
+        The uncompressed fits, from rank 1 to two past the highest rank studied. Those that were
+        not studied are fitted when this is first read, on a copy of the tensor.
     cells
         The samples of each rank, method and ratio.
     """
-
-    shape: tuple[int, ...]
-    ranks: tuple[int, ...]
-    methods: tuple[str, ...]
-    ratios: tuple[Ratio, ...]
-    denominator: str
-    seed: int
-    backend: str
-    baseline: tuple[Baseline, ...] = field(repr=False)
-    cells: tuple[Cell, ...] = field(repr=False)
 
     def scores(self, rank: int, method: str, ratio: Ratio) -> np.ndarray:
         """The raw score of each sample in one cell.
@@ -91,7 +53,31 @@ class Study:
         >>> result.scores(2, "gaussian", 0.1).round()
         array([100., 100., 100., 100., 100.])
         """
-        return table.find(self, rank, method, ratio).scores
+        return summary.find(self, rank, method, ratio).scores
+
+    def safe_ratio(self, rank: int, method: str) -> Ratio | None:
+        """How far the tensor can be compressed and keep its score.
+
+        Parameters
+        ----------
+        rank, method
+            One of each that was studied.
+
+        Returns
+        -------
+        float, tuple or None
+            The smallest ratio down to which both quartiles stay within 10 points of the
+            uncompressed score, with all scores clipped at 0. A cell that is too far, or cannot
+            fail, is never safe. ``None`` if even the mildest compression is not safe.
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, study
+        >>> result = study(datasets.fluorescence(), 3, ratios=[0.5, 0.03], samples=20, rng=0)
+        >>> result.safe_ratio(3, "orthonormal")
+        0.5
+        """
+        return summary.safe_ratio(self, rank, method)
 
     def summary(self) -> DataFrame:
         """A table with one row for each rank, method and ratio.
@@ -104,6 +90,7 @@ class Study:
             raw score of the whole tensor. ``converged`` and ``degenerate`` are shares of the
             samples. ``too_far`` marks a mode compressed below the rank, and ``cannot_fail`` a
             core so small that every converged fit gets the same score.
+            ``uncompressed_degenerate`` marks a rank whose uncompressed score is unstable.
 
         Examples
         --------
@@ -114,7 +101,7 @@ class Study:
         """
         from pandas import DataFrame
 
-        return DataFrame(table.rows(self))
+        return DataFrame(summary.rows(self))
 
     def plot(self, rank: int | None = None) -> Figure:
         """The uncompressed scores by rank, and box plots of each method's scores at one rank.
@@ -155,9 +142,7 @@ class Study:
         --------
         See :meth:`load`.
         """
-        from .file import save
-
-        save(self, path, overwrite)
+        output.write(path, file.text(self), overwrite)
 
     @staticmethod
     def load(path: PathLike) -> Study:
@@ -182,9 +167,7 @@ class Study:
         ...     Study.load(f"{folder}/study.json").ranks
         (2,)
         """
-        from .file import load
-
-        return load(path)
+        return Study(**vars(file.load(path)))
 
     def __str__(self) -> str:
         return table.text(self)

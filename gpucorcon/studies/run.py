@@ -24,7 +24,8 @@ from .checkpoint import Checkpoint
 from .compression import Scheme
 from .design import Design
 from .long_mode import ReducedScheme, shortened
-from .result import Cell, Study
+from .record import Cell
+from .result import Study
 from .sampling import Batch, Sampler, filled
 
 
@@ -37,7 +38,7 @@ def run(
     checkpoint: Checkpoint | None,
     progress: Progress | None,
 ) -> Study:
-    """Fit the whole tensor at each rank, and then every sample that is not in the checkpoint."""
+    """Fit the whole tensor at each rank studied, then every sample that the checkpoint lacks."""
     schemes = design.schemes()
     for scheme in schemes:
         needed = 24 * (math.prod(scheme.fitted_shape) + scheme.block * scheme.matrix_entries)
@@ -54,10 +55,7 @@ def run(
     short = None
     if source.complete and design.long_mode is not None:
         short = shortened([source], design.long_mode)
-    cheap = short[0] if short else source if source.in_memory else source.cheapest()
     search = Search(Problem(source), Plan(), design.seed)
-    quick = search if cheap is source else Search(Problem(cheap), Plan(), design.seed)
-    baseline = tuple(baselines(design, search, quick))
     pilots = [[move(rows, source.xp) for rows in search.fit(r).loadings] for r in design.ranks]
 
     scores.report()
@@ -71,7 +69,9 @@ def run(
             with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
                 for batch, outcome in finished:
                     scores.record(ranks, batch, outcome)
-    return Study(**design.settings(), baseline=baseline, cells=tuple(_cells(design, scores.found)))
+    cheap = short[0] if short else source if source.in_memory else source.cheapest()
+    cells = tuple(_cells(design, scores.found))
+    return Study(**design.settings(), uncompressed=baselines(design, search, cheap), cells=cells)
 
 
 class _Scores:

@@ -153,5 +153,16 @@ def score(samples: Samples, how: Scoring) -> np.ndarray:
         projected = [flag and scheme.shape[n] == scheme.original[n] for n, flag in enumerate(short)]
         outcome[0, index] = consistency.scores(scored, fits.loadings, projected, how.denominator)
         outcome[1, index] = fits.converged
+        if not consistency.spare_entries(scheme.shape, pilot[0].shape[1]):
+            outcome[1, index] *= _at_a_minimum(fitted, fits.loadings)
         outcome[2, index] = components.degenerate(fits.loadings)
     return to_host(outcome)
+
+
+def _at_a_minimum(tensors: Array, loadings: Sequence[Array]) -> Array:
+    """For a core with no spare entries: whether the model explains all that a free core does.
+
+    Every minimum does. Where there is none, components diverge, and the fit stops only because
+    its steps have become too small to count.
+    """
+    return consistency.scores(tensors, loadings, [True] * len(loadings), "rank") > 99

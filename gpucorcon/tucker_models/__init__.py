@@ -14,13 +14,13 @@ from ..backend.arrays import Array
 from ..data import Source
 from .gaps import roughly_filled, with_gaps
 from .iteration import MAX_ITER, TOL, Tucker, hooi, hosvd, in_bases
+from .scattered import scattered
 from .sketches import proven_sketch, random_bases, randomized
-from .subspace import Approximation, leading, strongest
+from .subspace import leading, strongest
 
 __all__ = [
     "MAX_ITER",
     "TOL",
-    "Approximation",
     "Tucker",
     "hooi",
     "hosvd",
@@ -30,6 +30,7 @@ __all__ = [
     "random_bases",
     "randomized",
     "roughly_filled",
+    "scattered",
     "strongest",
 ]
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import options, tucker_models
+from ..algebra.stacks import NEARLY_EXACT
 from ..backend.arrays import squared_norm, transpose
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
@@ -100,11 +101,13 @@ def tucker(
 
 def _tucker_model(tensor: Tensor, model: tucker_models.Tucker) -> TuckerModel:
     source, total = tensor.source, tensor.source.squared_norm
-    squares = max(0.0, total - squared_norm(model.core))
-    if source.in_memory and (squares < 1e-8 * total or not source.complete):
+    squares = total - squared_norm(model.core)
+    if squares < NEARLY_EXACT * total or not source.complete:
         # The difference of the norms would be rounding error, or would count the gaps.
-        error = model.expanded()[0] - source.whole().values
-        squares = squared_norm(error if source.observed is None else error * source.observed)
+        if source.in_memory:
+            squares = source.whole().sum_of_squares(model.expanded()[0] - source.whole().values)
+        else:
+            squares = source.loss(model.rank_one_terms())
     return TuckerModel(
         core=source.xp.ascontiguousarray(model.core[0]),
         factors=[tensor.widen(n, transpose(basis)[0]) for n, basis in enumerate(model.bases)],

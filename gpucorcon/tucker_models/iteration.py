@@ -8,8 +8,11 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
+
 from ..algebra.spectra import mode_basis
-from ..backend.arrays import Array, inner, move, transpose
+from ..algebra.stacks import NEARLY_EXACT
+from ..backend.arrays import Array, inner, move, namespace, transpose
 from ..backend.contraction import contract, contract_mode
 from ..backend.linalg import EPS
 from ..data import DenseSource, Source
@@ -36,6 +39,19 @@ class Tucker(NamedTuple):
         """Loadings of the core as loadings of the tensor."""
         pairs = zip(loadings, self.bases, strict=True)
         return [rows if basis is None else rows @ basis for rows, basis in pairs]
+
+    def rank_one_terms(self) -> list[Array]:
+        """One model with a basis in every mode as PARAFAC loadings: a term for each core fibre."""
+        bases: list[Array] = list(self.bases)
+        sides = list(self.core.shape[1:])
+        sides.pop(along := sides.index(max(sides)))
+        places = iter(np.indices(sides).reshape(len(sides), -1))
+        xp = namespace(self.core)
+        fibres = xp.moveaxis(self.core, along + 1, -1).reshape(1, math.prod(sides), -1)
+        return [
+            fibres @ basis if n == along else basis.take(xp.asarray(next(places)), axis=1)
+            for n, basis in enumerate(bases)
+        ]
 
     def turned(self) -> Tucker:
         """The same model with a basis, its singular vectors, in each mode that was kept whole."""
@@ -88,24 +104,46 @@ def hooi(
     modes = [n for n, basis in enumerate(bases) if basis is not None]
     if not modes:
         return Tucker(source.project(bases), bases)
-    captured: list[Array] = []
-    for group in _passes(source, bases, modes):
+    gains: list[Array] = []
+    captured, close, converged = 0.0, False, len(modes) == 1
+    for mode, slim in partials(source, bases):
+        before, old = captured, bases[mode]
+        basis = mode_basis(slim, mode, _ranks(source, bases)[mode])
+        bases[mode] = basis + source.xp.zeros_like(start[mode])  # one mode: all starts agree
+        core = contract_mode(slim, bases[mode], mode)
+        total, captured = source.squared_norm, inner(core, core)
+        if close:  # a difference of norms would be rounding error
+            residual = _left_out(slim, bases[mode], mode)  # at least
+            gains.append(_left_out(slim, old, mode) - residual)
+            rounding = 16 * EPS * (source.xp.sqrt(residual * total) + 100 * EPS * total)
+        else:
+            residual, rounding = total - captured, 16 * EPS * total
+            gains.append(captured - before)
+        if tol and len(gains) % len(modes) == 0 and not converged:
+            if not close and (close := bool((residual < NEARLY_EXACT * total).any())):
+                gains[-1] += total  # this sweep's gain is unknown
+            converged = bool((sum(gains[-len(modes) :]) <= tol * residual + rounding).all())
+        if converged or len(gains) >= sweeps * len(modes):
+            break
+    return Tucker(core, bases, converged, len(gains) // len(modes))
+
+
+def partials(source: Source, bases: list[Array | None]) -> Iterator[tuple[int, Array]]:
+    """Each mode in turn, without end, and the tensor in the other modes' bases.
+
+    The caller replaces that mode's entry of ``bases`` before it asks for the next.
+    """
+    for group in _passes(source, bases, [n for n, b in enumerate(bases) if b is not None]):
         partial = source.project([None if n in group else b for n, b in enumerate(bases)])
         for mode in group:
-            slim = contract(
-                partial, [b if n in group and n != mode else None for n, b in enumerate(bases)]
-            )
-            basis = mode_basis(slim, mode, _ranks(source, bases)[mode])
-            bases[mode] = basis + source.xp.zeros_like(start[mode])  # one mode: all starts agree
-            core = contract_mode(slim, bases[mode], mode)
-            captured.append(inner(core, core))
-        converged = len(modes) == 1
-        if len(captured) >= 2 * len(modes) and tol:
-            total, gain = source.squared_norm, captured[-1] - captured[-1 - len(modes)]
-            converged = bool((gain <= tol * (total - captured[-1]) + 16 * EPS * total).all())
-        if converged or len(captured) >= sweeps * len(modes):
-            break
-    return Tucker(core, bases, converged, len(captured) // len(modes))
+            others = [b if n in group and n != mode else None for n, b in enumerate(bases)]
+            yield mode, contract(partial, others)
+
+
+def _left_out(tensors: Array, basis: Array, mode: int) -> Array:
+    """The sum of squares of each tensor outside a basis of one mode."""
+    outside = tensors - contract_mode(contract_mode(tensors, basis, mode), transpose(basis), mode)
+    return inner(outside, outside)
 
 
 def _ranks(source: Source, bases: Sequence[Array | None]) -> list[int]:

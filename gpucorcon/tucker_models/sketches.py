@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..algebra.spectra import leading_pairs, mode_basis
 from ..backend.arrays import Array, squared_norm
 from ..backend.contraction import contract
+from ..backend.linalg import EPS
 from ..backend.random import starting_values
 from ..data import Source
 from .iteration import Tucker, hooi
@@ -61,9 +62,10 @@ def cut_down(wide: Tucker, ranks: Sequence[int | None]) -> Tucker:
 def proven_sketch(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker | None:
     """One sweep from a random start, if that provably found the strongest directions.
 
-    It did if each of those kept holds more than everything that the sweep left out.
+    It did if each of those kept holds more than everything that the sweep left out, rounding
+    included.
     """
     wide = hooi(source, random_bases(source, widened(source, ranks), seed, ()), tol=0, sweeps=1)
-    left_out = source.squared_norm - squared_norm(wide.core)
+    left_out = (1 + 1e3 * EPS) * source.squared_norm - squared_norm(wide.core)
     weakest = (leading_pairs(wide.core, n, r)[0][0, -1] for n, r in enumerate(ranks) if r)
     return cut_down(wide, ranks) if all(float(value) > left_out for value in weakest) else None

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.loadings import mttkrp
+from ..algebra.loadings import unfolded
 from ..algebra.spectra import gain_of_noise, mode_gram
-from ..backend.arrays import Array, squared_norm, to_host, transpose
-from ..backend.contraction import contract, product
+from ..backend.arrays import Array, squared_norm, to_host
+from ..backend.contraction import product
 from ..backend.linalg import EPS
 from ..data import DenseSource, Source
-from .iteration import Tucker, hooi, in_bases, sequential_hosvd
+from .iteration import Tucker, hooi, sequential_hosvd
 from .sketches import random_bases, widened
 
 _MOST_SWEEPS = 20
@@ -24,6 +24,7 @@ _SETTLED, _SETTLED_IN_NOISE = 0.05, 0.25
 """A direction has settled when a sweep adds less than the first share to its sum of squares, or
 less than the second share of what one component fitted to the noise would explain."""
 _BLUR = 1e-3
+_ROUNDING = 1e3 * EPS
 
 
 def _first_model(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
@@ -67,10 +68,9 @@ def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
     for _ in range(_MOST_SWEEPS):
         model = hooi(source, model.bases, tol=0, sweeps=1)
         before, after = after, _spectra(model)
-        noise = noise_share * (total - squared_norm(model.core))
-        if (
-            after - before <= _SETTLED * after + _SETTLED_IN_NOISE * noise + 1e3 * EPS * total
-        ).all():
+        noise = noise_share * max(total - squared_norm(model.core) - _ROUNDING * total, 0.0)
+        rounding = _ROUNDING * np.sqrt(total * after) + _ROUNDING**2 * total
+        if (after - before <= _SETTLED * after + _SETTLED_IN_NOISE * noise + rounding).all():
             break
     return model
 
@@ -78,30 +78,13 @@ def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
 def _spectra(model: Tucker) -> np.ndarray:
     """The core's squared singular values in every mode that has a basis, end to end."""
     modes = [n for n, basis in enumerate(model.bases) if basis is not None]
-    grams = (to_host(mode_gram(model.core, n))[0] for n in modes)
-    return np.concatenate([[], *map(np.linalg.eigvalsh, grams)])
+    return np.concatenate([[], *(_spectrum(model.core, n) for n in modes)])
 
 
-class Approximation(Source):
-    """A tensor whose contractions are those of its Tucker model, and so cost no pass."""
-
-    in_memory = True
-
-    def __init__(self, source: Source, model: Tucker) -> None:
-        super().__init__(source.shape, source.xp, source.memory)
-        self.source, self.bases = source, model.bases
-        self.core = source.xp.ascontiguousarray(model.core)
-
-    @property
-    def squared_norm(self) -> float:
-        return self.source.squared_norm
-
-    def project(self, matrices: Sequence[Array | None]) -> Array:
-        pairs = zip(matrices, map(transpose, self.bases), strict=True)
-        return contract(self.core, [back if m is None else m @ back for m, back in pairs])
-
-    def mttkrp(self, loadings: Sequence[Array], mode: int) -> Array:
-        return mttkrp(self.core[0], in_bases(loadings, self.bases), mode) @ self.bases[mode]
-
-    def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
-        return self.source.squared_residuals(loadings, weights)
+def _spectrum(core: Array, mode: int) -> np.ndarray:
+    """From the Gram matrix, which is quicker, unless that loses the smallest in rounding."""
+    values = np.linalg.eigvalsh(to_host(mode_gram(core, mode))[0])[::-1]
+    if values[-1] < 1e-10 * values[0]:
+        exact = np.linalg.svd(to_host(unfolded(core, mode))[0], compute_uv=False) ** 2
+        values = np.pad(exact, (0, len(values) - len(exact)))
+    return values
