@@ -13,9 +13,10 @@ from ..algebra.loadings import mttkrp, unit
 from ..algebra.spectra import gain_of_noise
 from ..backend.arrays import Array, dot
 from ..data import Source
+from ..options import largest_rank
 from . import consistency, solver
 from .consistency import Consistency
-from .constraints import FIXED, Constraints
+from .constraints import FIXED, FREE, NONNEGATIVE, Constraints
 from .fits import Fits
 
 Normal = Callable[[Sequence[int]], list[Array]]
@@ -65,6 +66,23 @@ class Objective(ABC):
         """For each mode, one model's sum of squared residuals in each slice."""
         ones = [source.xp.ones((1, 1, length)) for length in source.shape]
         return [sums[0, 0] for sums in source.squared_residuals(loadings, ones)]
+
+    def extended(
+        self, source: Source, constraints: Constraints, loadings: list[Array], mode: int
+    ) -> list[Array]:
+        """A model of other slices of one mode, with scores for these and all else held."""
+        scores = NONNEGATIVE if constraints[mode].nonnegative else FREE
+        held = tuple(scores if n == mode else FIXED for n in range(len(loadings)))
+        ones = np.ones((*loadings[mode].shape[:2], source.shape[mode]))
+        start = [ones if n == mode else rows for n, rows in enumerate(loadings)]
+        return self.descend(source, held, start, 1e-9, 200).loadings
+
+    def by_index(self, loadings: list[Array]) -> list[Array]:
+        """The loadings as one value for each index of each mode, to compare and to show."""
+        return loadings
+
+    def largest_rank(self, source: Source) -> int:
+        return largest_rank(source.shape)
 
     def freedom(self, source: Source, rank: int) -> int:
         """Observations beyond the model's parameters."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from ..backend.arrays import Array
 from ..backend.resources import in_batches
 from ..data import Source
-from ..options import largest_rank
 from .consistency import Consistency
 from .constraints import FREE, ORTHOGONAL, Constraints
 from .fits import Fits
@@ -39,9 +38,10 @@ class Problem:
 
     @property
     def largest_rank(self) -> int:
-        """That of the shape. An orthogonal mode has no more loadings than its length."""
+        """That of the model. An orthogonal mode has no more loadings than its length."""
         modes = zip(self.source.shape, self.constraints, strict=True)
-        return min([largest_rank(self.source.shape), *(n for n, c in modes if c is ORTHOGONAL)])
+        most = self.objective.largest_rank(self.source)
+        return min([most, *(n for n, c in modes if c is ORTHOGONAL)])
 
     @property
     def total(self) -> float:

@@ -11,9 +11,7 @@ import numpy as np
 
 from ..algebra.loadings import unit, without
 from ..cp import components
-from ..cp.constraints import FIXED, FREE, NONNEGATIVE
 from ..cp.plan import HALF
-from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data.tensors import Tensor
 from ..errors import InputError
@@ -153,7 +151,8 @@ def validate(
 
     With ``until_settled``, the splits that could not change the verdict are left out.
     """
-    whole = [f[0].T for f in components.standard_form(fit.loadings, search.problem.constraints)[1]]
+    loadings = small.objective.by_index(fit.loadings)
+    whole = [f[0].T for f in components.standard_form(loadings, search.problem.constraints)[1]]
     found, passes = [], 0
     for index, sides in enumerate(splits):
         found.append(_fit_split(small, sides, whole, mode, [search.seed, _KEY, index]))
@@ -207,7 +206,5 @@ def _like(guide: Sequence[np.ndarray], loadings: list[np.ndarray], mode: int) ->
 
 def _with_all_scores(small: Reduced, fit: Fit, mode: int) -> list[np.ndarray]:
     """A half's unit loadings, with scores for every sample in place of those for its own."""
-    scores = NONNEGATIVE if small.constraints[mode].nonnegative else FREE
-    held = tuple(scores if n == mode else FIXED for n in range(len(fit.loadings)))
-    scored = Problem(small.source, held).descend(fit.loadings, 1.0, 1)
-    return [unit(rows[0]) for rows in small.lifted(scored.loadings)]
+    scored = small.objective.extended(small.source, small.constraints, fit.loadings, mode)
+    return [unit(rows[0]) for rows in small.lifted(small.objective.by_index(scored))]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..cp.consistency import spare_entries
 from ..cp.constraints import FREE, Constraints
+from ..cp.objective import SQUARES, Objective
 from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data import DenseSource
@@ -31,11 +32,12 @@ class Reduced(NamedTuple):
     """One on the signs or the shape of loadings has a meaning only in a mode that is whole."""
     filled: DenseSource | None = None
     """With its gaps roughly filled, if it has any."""
+    objective: Objective = SQUARES
 
     def part(self, mode: int, indices: np.ndarray) -> Problem:
         """The problem of fitting some slices alone."""
         filled = self.filled and self.filled.select(mode, indices)
-        return Problem(self.source.select(mode, indices), self.constraints, filled=filled)
+        return Problem(self.source.select(mode, indices), self.constraints, self.objective, filled)
 
     def lifted(self, loadings: Sequence[np.ndarray]) -> list[np.ndarray]:
         pairs = zip(loadings, self.bases, strict=True)
@@ -50,12 +52,15 @@ def is_small(search: Search) -> bool:
 def reduced(search: Search, rank: int, sample_mode: int, whole: bool) -> Reduced:
     """Every mode but the samples in the search's strongest directions, which takes one pass.
 
-    Gaps have no meaning in those directions, so a tensor with gaps stays ``whole``.
+    Gaps have no meaning in those directions, nor have some objectives. It then stays ``whole``.
     """
     source, constraints = search.source, search.problem.constraints
-    if whole or not source.complete:
-        filled = None if source.complete else search.filled().whole().on(np)
-        return Reduced(source.whole(), [None] * len(source.shape), constraints, filled)
+    objective = search.problem.objective
+    if whole or not (source.complete and objective.has_proxy):
+        filled = (
+            None if source.complete or not objective.has_proxy else search.filled().whole().on(np)
+        )
+        return Reduced(source.whole(), [None] * len(source.shape), constraints, filled, objective)
     bases = [None if n == sample_mode else b for n, b in enumerate(search.subspace(rank).bases)]
     values = np.ascontiguousarray(source.project(bases)[0])
     kept = tuple(
@@ -69,6 +74,8 @@ def has_room(search: Search, rank: int, sample_mode: int) -> bool:
     source = search.source
     if is_small(search) or not source.complete:
         return True
+    if not search.problem.objective.has_proxy:
+        return 4 * 8 * math.prod(source.shape) <= source.memory
     if not search.plan.route(search.problem, rank).proxy_width:
         return False
     sides = list(search.subspace(rank).core.shape[1:])
@@ -83,6 +90,8 @@ def spread(small: Reduced, fit: Fit, seed: int, denominator: str) -> tuple[float
         None if n <= SHORT_MODE else min(n, max(min(n // 2, _LONGEST_SIDE), rank + 1))
         for n in shape
     )
+    if not small.objective.has_proxy:
+        return (math.nan,) * 3
     if not any(rows) or not spare_entries(shape, rank) or rank > _HIGHEST_COMPRESSED:
         return (math.nan,) * 3
     loadings = in_bases(fit.loadings, small.bases)
