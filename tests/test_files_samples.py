@@ -306,6 +306,12 @@ def test_a_header_with_a_gap_is_not_taken_for_values(save, gap, above):
         load(save(lambda name, m: [*above, ["", 240, gap, 250, 255], *grid(m)], X[:1]))
 
 
+@pytest.mark.parametrize("layout", ["plain", "edinburgh", "worded", "worded with a corner"])
+def test_rows_of_statistics_are_skipped(save, layout):
+    summary = [["Mean", 1, 2, 3, 4], ["SD", 4, 3, 2, 1]]
+    check(load(save(lambda name, m: [*LAYOUTS[layout][0](name, m), *summary])))
+
+
 def test_a_second_index_is_not_taken_for_values(save):
     folder = save(lambda name, m: [[n, *row] for n, row in enumerate(grid(m))])
     with pytest.raises(InputError, match=r"column 1 of the values is the same.*--axes"):

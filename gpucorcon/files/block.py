@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -148,7 +149,7 @@ def _named_span(rows: list[Row], lines: list[int], full: list[int], top: int, ro
         is_named = not is_missing(row[0]) and not is_number(row[0])
         return is_named and holds_numbers(row) and abs(lines[n] - lines[beside]) <= spacing
 
-    names = tuple(rows[n][0] for n in full if rows[n][0].lower() not in TOTALS)
+    names = tuple(takewhile(lambda name: name.lower() not in TOTALS, (rows[n][0] for n in full)))
     if len(names) > 2 and worded(names[1:]) and not worded(names):
         start += 1  # the header, with a word in its corner
     else:
@@ -156,7 +157,13 @@ def _named_span(rows: list[Row], lines: list[int], full: list[int], top: int, ro
             start -= 1
     while stop < len(rows) and belongs(stop, stop - 1):
         stop += 1
-    return range(start, stop - (stop - start > 1 and rows[stop - 1][0].lower() in TOTALS))
+    # Below numbered labels, "Mean" starts a summary. Among names, only a last row is one.
+    for n in range(start + 1, stop):
+        if rows[n][0].lower() in TOTALS and (
+            n == stop - 1 or worded(tuple(row[0] for row in rows[start:n]))
+        ):
+            return range(start, n)
+    return range(start, stop)
 
 
 def holds_numbers(row: Row) -> bool:
