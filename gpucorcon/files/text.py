@@ -50,6 +50,8 @@ _RESPELL = {
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark."""
+    if cell.replace(".", "", 1).isdecimal():  # most are, and this is quicker than the grammar
+        return True
     return bool(_GRAMMAR["."].fullmatch(cell) or _GRAMMAR[","].fullmatch(cell))
 
 
