@@ -24,7 +24,10 @@ def test_a_fault_at_any_step_leaves_the_old_set(tmp_path, monkeypatch, call, ste
     real, count = getattr(os, call), itertools.count()
 
     def failing(*args):
-        assert len({text for name, text in held(tmp_path).items() if name[0] != "."}) < 2
+        now = held(tmp_path)  # what a kill at this moment would leave
+        assert len({text for name, text in now.items() if "." not in name}) < 2
+        in_sight = {name.split(".")[0] for name, text in now.items() if text == "old"}
+        assert in_sight == set(old)
         if next(count) == step:
             raise fault
         return real(*args)

@@ -45,7 +45,12 @@ def facts(found: Diagnosis) -> dict[str, str]:
 def cautions(model: ModelRecord) -> list[str]:
     found: list[str] = []
     if model.degenerate:
-        found.append("Components cancel or lie in the gaps: try non-negativity or a lower rank.")
+        remedies = ["one orthogonal mode"] * (model.orthogonal is None)
+        remedies += ["non-negativity"] * (not model.nonnegative)
+        found.append(
+            "The model is degenerate, with components that cancel or lie in the gaps, so do not"
+            f" interpret them: try {' or '.join([*remedies, 'fewer components'])}."
+        )
     elif model.overfactored:
         found.append("A component could be dropped at no cost: try a lower rank.")
     if not model.converged:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..backend.devices import on_input_device
 from ..errors import InputError
 from ..labels import LabeledTensor, Step, shape_text
 from .loaded import labeled, stored, values
+from .means import means_of, patterns_of
 
 
 @on_input_device
@@ -25,7 +26,8 @@ def center(x: Any, mode: options.Mode = 0) -> LabeledTensor:
     Parameters
     ----------
     x
-        A dense tensor. Gaps are left out of the means, and stay gaps.
+        A dense tensor. Gaps stay gaps. In the means, each counts at the value that the rest of
+        the data predicts for it, so that it adds no false component.
     mode
         The mode to average over, usually that of the samples.
 
@@ -42,11 +44,21 @@ def center(x: Any, mode: options.Mode = 0) -> LabeledTensor:
     """
     tensor = labeled(x)
     mode = options.mode(mode, tensor.axes)
-    entries = values(tensor, "center")
-    means = _mean(entries, (mode,))
+    return _centred(tensor, mode, patterns_of)
+
+
+def _centred(x: LabeledTensor, mode: int, learn: Callable[[np.ndarray], Any]) -> LabeledTensor:
+    """``learn`` gives the patterns by which to fill the gaps of some fibres, or ``None``."""
+    entries = values(x, "center")
+    xp, means, patterns = namespace(entries), _mean(entries, (mode,)), None
     # Without this a constant keeps its rounding error, which `scale` would blow up to size 1.
-    means += _mean(entries - namespace(entries).expand_dims(means, mode), (mode,))
-    return Center(mode, to_host(means)).apply(replace(tensor, data=entries))
+    means += _mean(entries - xp.expand_dims(means, mode), (mode,))
+    if bool(xp.isnan(entries).any()):
+        left = to_host(entries - xp.expand_dims(means, mode))
+        fibres = np.moveaxis(left, mode, -1).reshape(-1, x.shape[mode])
+        if (patterns := learn(fibres)) is not None:
+            means += move(np.nan_to_num(means_of(fibres, patterns)).reshape(means.shape), xp)
+    return Center(mode, to_host(means), patterns).apply(replace(x, data=entries))
 
 
 @on_input_device
@@ -96,6 +108,8 @@ class Center(Step):
 
     mode: int
     means: np.ndarray
+    patterns: np.ndarray | None = None
+    """What predicted the gaps, if they needed it."""
 
     def describe(self) -> str:
         return f"centred across mode {self.mode}"
@@ -110,7 +124,16 @@ class Center(Step):
         return self.mode != samples
 
     def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
-        return center(x, self.mode) if self.pools(samples) else self.apply(x)
+        if not self.pools(samples):
+            return self.apply(x)
+        if self.patterns is not None:
+            _require(x.shape[self.mode : self.mode + 1], self.patterns[:, 0], "centred")
+        return _centred(x, self.mode, lambda fibres: self.patterns)
+
+    def check(self) -> None:
+        super().check()
+        if self.patterns is not None and (self.patterns.ndim != 2 or not self.patterns.size):
+            raise ValueError("the patterns of a centring are no matrix")
 
     def same(self, other: Center, samples: int) -> bool:
         return self.mode == other.mode and (self.pools(samples) or _close(self.means, other.means))

@@ -46,14 +46,15 @@ def write_all(files: Files, overwrite: bool) -> list[Path]:
     """Put a whole set of files in place, or leave things as they were. Returns those written.
 
     Every new file reaches the disk under a hidden name first. Then all the old ones step aside
-    before any new one takes its place, so not even a power cut mixes two sets.
+    before any new one takes its place, so not even a power cut mixes two sets. They stay in
+    sight, as ``NAME.….old``, until the new set is whole.
     """
     contents = {check(path, overwrite): content for path, content in files.items()}
     # A link is written through, but it is the link that goes when its file is not wanted.
     targets = {f: f if c is None else Path(os.path.realpath(f)) for f, c in contents.items()}
-    staged = {file: _hidden(targets[file], "new") for file, c in contents.items() if c is not None}
+    staged = {file: _hidden(targets[file]) for file, c in contents.items() if c is not None}
     alone = len(contents) == len(staged) == 1  # one rename replaces one file
-    aside = {f: _hidden(t, "old") for f, t in targets.items() if os.path.lexists(t) and not alone}
+    aside = {f: _aside(t) for f, t in targets.items() if os.path.lexists(t) and not alone}
     try:
         with ExitStack() as undo:
             for file, content in contents.items():
@@ -90,8 +91,12 @@ def is_our_picture(path: Path) -> bool:
     return f"Software\0{SOFTWARE}".encode() in head(path)
 
 
-def _hidden(target: Path, suffix: str) -> Path:
-    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}.{suffix}")
+def _hidden(target: Path) -> Path:
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}.new")
+
+
+def _aside(target: Path) -> Path:
+    return target.with_name(f"{target.name[:40]}.{secrets.token_hex(4)}.old")
 
 
 def _stage(path: Path, content: str | bytes, target: Path) -> None:
