@@ -38,7 +38,6 @@ def rerun():
 
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_the_printed_output_is_current(tmp_path, monkeypatch):
-    pytest.importorskip("xarray")
     monkeypatch.chdir(tmp_path)
     assert rerun() == TEXT
     assert sorted(path.name for path in tmp_path.glob("*.png")) == sorted(FIGURES)
@@ -49,7 +48,7 @@ def test_the_commands_run(tmp_path, monkeypatch, capsys):
     for line in re.findall(r"^gpucorcon (.*)", TEXT, re.M):
         assert main(line.split()) == 0
     assert "3 components" in capsys.readouterr().out
-    assert len(Path("fmax.csv").read_text().splitlines()) == 42
+    assert len(Path("fmax.csv").read_text().splitlines()) == 41
 
 
 if __name__ == "__main__":

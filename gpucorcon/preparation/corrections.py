@@ -44,4 +44,6 @@ class Correction(Step):
             "raman= (--raman-area)": self.raman and not self.blank,
         }
         given = " and ".join(option for option, need in needed.items() if need)
-        return f"correct them as measured, with {given or 'dilution= (--dilution)'} alone"
+        if not given:
+            return "correct the raw samples with dilution= (--dilution) alone, which may be 1"
+        return f"correct the raw samples with {given}, and with nothing else but their dilution"
