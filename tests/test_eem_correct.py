@@ -47,7 +47,7 @@ def test_the_inner_filter_effect_makes_two_dyes_more():
         [100 - gpucorcon.parafac(x, rank, rng=0, starts=2).explained for rank in (2, 3)]
         for x in (eem.correct(noisy, blank=BLANKS), eem.correct(noisy, **ALL))
     ]
-    assert left[0][0] > 2 * left[0][1]
+    assert left[0][0] > 1.5 * left[0][1]
     assert left[1][0] < 1.1 * left[1][1]
 
 

@@ -154,14 +154,14 @@ def _numbers(args: Namespace, given: str) -> float | dict[str, float]:
         sheet = text.Sheet.read(path, args.decimal, args.encoding)
         pairs = zip(sheet.lines, sheet.rows, strict=True)
         rows = [(line, [cell for cell in row if cell]) for line, row in pairs]
-        while len(rows) > 1 and not (len(rows[0][1]) > 1 and text.is_number(rows[0][1][-1])):
+        while len(rows) > 1 and not any(map(text.is_number, rows[0][1][1:])):
             del rows[0]  # a title, or the header
-        names = [row[0] for _, row in rows]
-        for n, (line, row) in enumerate(rows):
-            if len(row) != 2 or names.index(row[0]) < n:
+        last = {row[0]: line for line, row in rows}
+        for line, row in rows:
+            if len(row) != 2 or last[row[0]] != line:
                 raise InputError(
-                    f"line {line} is not a new sample's name and its number; give each sample one"
-                    " line with those two"
+                    f"line {line} does not have two cells, or its name comes again; give each sample"
+                    " one line, with its name and its number"
                 )
         found = sheet.numbers([row[1] for _, row in rows], [line for line, _ in rows])
-    return dict(zip(names, found.tolist(), strict=True))
+    return dict(zip(last, found.tolist(), strict=True))
