@@ -160,8 +160,8 @@ def _numbers(args: Namespace, given: str) -> float | dict[str, float]:
         for line, row in rows:
             if len(row) != 2 or last[row[0]] != line:
                 raise InputError(
-                    f"line {line} does not have two cells, or its name comes again; give each sample"
-                    " one line, with its name and its number"
+                    f"line {line} does not have two cells, or its name comes again; give each"
+                    " sample one line, with its name and its number"
                 )
         found = sheet.numbers([row[1] for _, row in rows], [line for line, _ in rows])
     return dict(zip(last, found.tolist(), strict=True))

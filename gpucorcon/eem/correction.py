@@ -110,7 +110,7 @@ def correct(
         tensor, gain = _inner_filter(tensor, pair, absorbance, path_length)
     if blank is not None:
         rows, columns = (_places(tensor.axes[n], blanks.axes[k]) for k, n in enumerate(pair, 1))
-        offset = blanks.data[np.ix_(owners, rows, columns)]
+        offset = blanks.data[np.ix_(np.array(owners), rows, columns)]
 
     entries, order = values(tensor, "correct"), np.argsort([mode, *pair])
     gain, offset, factors = (
@@ -259,7 +259,7 @@ def _spectra(absorbance: Any, samples: Axis, size: int) -> tuple[np.ndarray, np.
     rows = partners.each(samples, size, given.axes[1 - along], given.shape[1 - along], "absorbance")
     nm = scatter.wavelengths(given.axes[along])
     order = np.argsort(nm)
-    return nm[order], np.moveaxis(on_host(given), along, 1)[np.ix_(rows, order)]
+    return nm[order], np.moveaxis(on_host(given), along, 1)[rows][:, order]
 
 
 def _covered(x: LabeledTensor, pair: tuple[int, int], nm: np.ndarray) -> LabeledTensor:

@@ -74,12 +74,18 @@ def text(model: CPModel, details: Mapping[str, Any], modes: Any = None) -> str:
     emission, excitation = spectral_modes(model, modes)
     samples, factors, today = 3 - emission - excitation, unscaled(model), datetime.date.today()
     raman = any(isinstance(step, Correction) and step.raman for step in model.preparation)
+    constraints = {
+        "nonnegativity": model.nonnegative,
+        "unimodality": model.unimodal,
+        "orthogonality": model.orthogonal is not None,
+    }
     header = dict.fromkeys(FIELDS, "") | {
         "unit": "RU" * raman,
         "toolbox": f"gpucorcon {__version__}",
         "date": f"{today.day:02}-{_MONTHS[today.month - 1]}-{today.year}",
         "nSample": str(np.isfinite(factors[samples][:, 0]).sum()),
-        "constraints": "nonnegativity" if model.nonnegative else "unconstrained",
+        "constraints": ", ".join(word for word, used in constraints.items() if used)
+        or "unconstrained",
         "preprocess": "; ".join(dict.fromkeys(_preprocess(model, samples))),
     }
     for name, value in details.items():

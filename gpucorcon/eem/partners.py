@@ -70,9 +70,9 @@ def each(samples: Axis, size: int, theirs: Axis, count: int, what: str) -> list[
 def numbers(given: Any, samples: Axis, size: int, what: str) -> np.ndarray:
     """One number for all, one for each in order, or a mapping from names, as one for each."""
     if hasattr(given, "items"):
-        names, given = zip(*given.items(), strict=True) if len(given) else ((), ())
-        theirs = Axis(what, np.array([str(name) for name in names]))
-        given = [given[n] for n in each(samples, size, theirs, len(names), f"a {what}")]
+        pairs = list(given.items())
+        theirs = Axis(what, np.array([str(name) for name, _ in pairs]))
+        given = [pairs[n][1] for n in each(samples, size, theirs, len(pairs), f"a {what}")]
     values = np.asarray(given)
     if values.dtype.kind not in "iuf" or values.shape not in ((), (size,)):
         raise InputError(

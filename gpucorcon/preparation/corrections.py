@@ -36,7 +36,7 @@ class Correction(Step):
         return super().same(replace(other, dilution=self.dilution), samples)
 
     @property
-    def remedy(self) -> str:  # type: ignore[override]
+    def remedy(self) -> str:
         needed = {
             "blank= (--blank)": self.blank,
             "absorbance= (--absorbance)": self.inner_filter,

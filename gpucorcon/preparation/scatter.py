@@ -91,7 +91,7 @@ def mask_scatter(
     tensor, pair = identified(x, modes, emission, excitation)
     entries = values(tensor, "mask_scatter")
     xp, grids = namespace(entries), _grids(tensor.axes, pair)
-    data = xp.where(move(_scattered(*grids, bands), xp), np.nan, entries)
+    data = xp.where(move(_scattered(grids[0], grids[1], bands), xp), np.nan, entries)
     if below == "zero":
         emitted, absorbed = (move(grid, xp) for grid in grids)
         # Zeros that run up from the lowest emission; a lone band of them is blanked scatter.
