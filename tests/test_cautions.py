@@ -23,8 +23,8 @@ def test_scatter():
     offset = np.linspace(0, 1, 30)[:, None] - np.linspace(0.1, 0.9, 16)
     ridge = np.linspace(1, 2, 24)[:, None, None] * np.exp(-((offset / 0.03) ** 2))
     x = X + 0.1 * np.linalg.norm(X) / np.linalg.norm(ridge) * ridge
-    assert "mask_scatter" in said(x)
-    assert "mask_scatter" not in said(np.where(abs(offset) < 0.08, np.nan, x))
+    assert "mask the scatter" in said(x)
+    assert "mask the scatter" not in said(np.where(abs(offset) < 0.08, np.nan, x))
 
 
 def test_outlying_samples_are_named():

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpucorcon.cp.model import CPModel
 from gpucorcon.errors import InputError
 from gpucorcon.labels import Axis
-from gpucorcon.ranks.result import Evidence, RankSelection
+from gpucorcon.models.model import CPModel
+from gpucorcon.ranks.checks import Checks
+from gpucorcon.ranks.record import Evidence
+from gpucorcon.ranks.result import RankSelection
 from gpucorcon.reporting.figures import render
 
 NAMES = ["=1+1", r"$\oops$", "<script>x</script>", "湖水", "-5 m", 'a,"b"', "a;@b", "bell\x07"]
@@ -35,19 +37,19 @@ def make_selection(rank=3, axes=AXES, shape=(8, 41, 5)):
         core = rng.normal(0, 0.05, (r,) * len(shape))
         core[(np.arange(r),) * len(shape)] += 1
         spread = (88.0, 92.0, 95.0) if r == 3 else (np.nan,) * 3
-        figures = (fit.explained, score, r > 2, spread, 10.0 ** (4 - r), r - 1.0, 1 / r)
-        figures += (0.9, 0.9499, CHANCES[r])
+        figures = (fit.explained, score, r > 2, 10.0 ** (4 - r), 1 / r, 0.9, CHANCES[r], True)
         verdict = "supported" if r <= rank else "fits noise"
-        evidence.append(Evidence(r, *figures, True, r > 3, r <= rank, verdict, fit, core))
+        checks = Checks(spread=lambda spread=spread: spread)
+        evidence.append(Evidence(r, *figures, r > 3, r <= rank, verdict, fit, core, checks))
     influence = rng.random((2, shape[0]))
     influence[:, 1] = np.nan
-    model, leverage, residuals = (evidence[rank - 1].model, *influence) if rank else (None,) * 3
+    leverage, residuals = influence if rank else (None, None)
     words = ("Rank 4 only fits <noise>.", ("One sample is missing.",))
     settings = {"rule": "evidence", "seed": 2**127 + 1, "backend": "numpy"}
     candidates = {r: CHANCES[r] for r in (rank, 4)}
     return RankSelection(
-        *(rank, CHANCES[rank], candidates, *words, model, None, tuple(evidence)),
-        *(shape, axes, 0, leverage, residuals, settings),
+        *(rank, CHANCES[rank], range(3, 5) if rank else range(1), candidates, tuple(evidence)),
+        *(shape, axes, 0, leverage, residuals, settings, (), *words),
     )
 
 
@@ -65,11 +67,12 @@ def test_summary_has_a_row_for_each_rank(selection):
 
 def test_text_gives_the_evidence_and_then_the_answer(selection):
     text = str(selection)
-    assert re.search(r"> 3 +99\.889 +93\.4 +88-95 .* 0\.94 +0\.75 ", text)
+    assert re.search(r"> 3 +99\.889 +10\.0 +93\.4 +0\.900 +0\.75 ", text)
+    assert len(text.splitlines()[2].split()) == 7
     assert "fits noise (degenerate)" in text
     assert "nan" not in text
     assert text.endswith(
-        "Answer: 3 components. Confidence: 0.75. Runner-up: 4 components (0.25).\n"
+        "Answer: 3 components. Confidence: 0.75. Plausible: 3 or 4. The data leaves a choice.\n"
         "Rank 4 only fits <noise>.\nCaution: One sample is missing."
     )
 
@@ -99,6 +102,18 @@ def test_dates_many_names_and_four_modes():
     assert len(figure.axes[0].get_xticklabels()) <= 24
     np.testing.assert_equal(figure.axes[1].lines[0].get_xdata(), days)
     assert "Target" not in selection.plot("core").axes[0].get_legend_handles_labels()[1]
+
+
+def test_a_component_keeps_its_colour_through_the_plausible_ranks():
+    selection = make_selection()
+    three, four = (item.model.factors for item in selection.evidence[2:])
+    for fewer, more in zip(three, four, strict=True):
+        more[:, [3, 0, 1]] = fewer
+    above, _, below, _ = selection.plot("plausible").axes
+    for first, second in zip(above.lines, below.lines[:3], strict=True):
+        assert first.get_color() == second.get_color()
+        np.testing.assert_array_equal(first.get_ydata(), second.get_ydata())
+    assert len(below.lines) == 4
 
 
 def test_core_plot_shows_the_superdiagonal_first(selection):
@@ -139,9 +154,9 @@ def test_report_is_self_contained_and_escaped(selection, tmp_path):
     assert str(2**127 + 1) in page
     assert "fits &lt;noise&gt;" in page
     assert "<b>" not in page
-    assert "Confidence: 0.75. Runner-up: 4 components" in page
+    assert "Confidence: 0.75. Plausible: 3 or 4." in page
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert [source.partition(",")[0] for source in sources] == ["data:image/svg+xml;base64"] * 4
+    assert [source.partition(",")[0] for source in sources] == ["data:image/svg+xml;base64"] * 5
     pictures = [ElementTree.fromstring(base64.b64decode(s.partition(",")[2])) for s in sources]
     assert {*NAMES[:4]} <= {*pictures[2].itertext()}
     with pytest.raises(InputError, match="exists"):

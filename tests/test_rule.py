@@ -21,8 +21,10 @@ def test_fitting_recovers_the_weights_behind_simulated_choices():
     rng, weights = np.random.default_rng(0), np.array([2.0, -1.0])
     tables = [rng.standard_normal((rng.integers(2, 6), 2)) for _ in range(2000)]
     picks = [np.argmax(t @ weights + rng.gumbel(size=len(t))) for t in tables]
-    choices = [(t, pick, np.zeros(len(t)), 1) for t, pick in zip(tables, picks, strict=True)]
-    assert fitting.conditional_logit(choices, "ab") == pytest.approx({"a": 2, "b": -1}, abs=0.21)
+    choices = [(t, pick, 1) for t, pick in zip(tables, picks, strict=True)]
+    assert fitting.conditional_logit(choices, "ab", 0.05) == pytest.approx(
+        {"a": 2, "b": -1}, abs=0.21
+    )
 
 
 @pytest.mark.parametrize("family", simulator.FAMILIES)
@@ -30,9 +32,3 @@ def test_a_seed_repeats_a_simulated_case(family):
     first, second = simulator.case(family, 0), simulator.case(family, 0)
     np.testing.assert_array_equal(first.x, second.x)
     assert [len(f) for f in first.factors] == list(first.x.shape) * bool(first.rank)
-
-
-def test_split_halves_move_confidence_only_among_the_ranks_split():
-    chances = rule.with_halves(np.array([0.1, 0.4, 0.4, 0.05]), {1: 0.99, 2: 0.5}, samples=100)
-    assert chances[1] > chances[2]
-    assert (chances[0], chances[1:3].sum(), chances[3]) == pytest.approx((0.1, 0.8, 0.05))

@@ -7,7 +7,6 @@ from references import full, planted, with_gaps
 from scipy.signal import lfilter
 
 import gpucorcon as gc
-from gpucorcon.ranks import rule
 
 
 @pytest.mark.parametrize(
@@ -54,7 +53,12 @@ def test_max_rank_only_caps_the_answer():
     x = planted((20, 15, 12), 4, noise=0.2)[0]
     found = [gc.select_rank(x, max_rank=top, rng=0) for top in (2, 4, 5, 7)]
     assert [item.rank for item in found] == [2, 4, 4, 4]
-    assert ["max_rank" in " ".join(item.cautions) for item in found] == [True, False, False, False]
+    assert ["hold more than" in " ".join(item.cautions) for item in found] == [
+        True,
+        False,
+        False,
+        False,
+    ]
     assert [len(item.evidence) for item in found] == [2, 4, 5, 7]
     np.testing.assert_array_equal(found[1].model.weights, found[3].model.weights)
 
@@ -172,7 +176,7 @@ def test_at_gives_the_selection_at_another_rank(rank, tmp_path):
     other, model = found.at(rank), gc.parafac(x, rank, starts=3, rng=0)
     assert (found.rank, other.rank, other.candidates) == (3, rank, found.candidates)
     assert other.confidence < 0.1
-    assert "Likelier: 3 components" in str(other)
+    assert "Plausible: only 3." in str(other)
     np.testing.assert_array_equal(other.model.weights, model.weights)
     assert other.evidence[rank - 1].corcondia == pytest.approx(gc.corcondia(x, model))
     assert other.residuals.sum() == pytest.approx(((x - model.reconstruct()) ** 2).sum())
@@ -198,11 +202,3 @@ def test_limits_are_refused_at_once():
         gc.select_rank(np.ones((3, 3, 3)), max_rank=10**9)
     with pytest.raises(gc.InputError, match="14 modes"):
         gc.select_rank(np.ones((2,) * 14))
-
-
-def test_an_answer_that_the_halves_put_ahead_has_halves_too(monkeypatch):
-    """The highest rank allowed also gets the confidence of all those above it."""
-    chances = [0, 0, 0.22, 0.39, 0.12, 0.27, 0, 0]
-    monkeypatch.setattr(rule, "chances", lambda measures, _: np.array(chances[: len(measures) + 1]))
-    found = gc.select_rank(planted((60, 12, 10), 2, noise=0.2)[0], max_rank=4, rng=0)
-    assert (found.rank, found.halves.rank) == (4, 4)

@@ -102,7 +102,7 @@ def test_sparse_input_gives_the_same():
     [
         (X[:3], {}, "two halves need 4"),
         (X, {"groups": [1, 2]}, "each of the 21 samples"),
-        (X, {"groups": ["a"] * 21}, "fewer than two samples"),
+        (X, {"groups": ["a"] * 21}, "fewer than 2 samples"),
         (X, {"splits": 0}, "at least 1"),
         (X, {"splits": 10**9}, "limit is 1,000"),
     ],

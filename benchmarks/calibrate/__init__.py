@@ -1,1 +1,1 @@
-"""Fits the weights of the rule that selects a rank, from simulated tensors alone."""
+"""Fits the weights of the rule that selects a rank, on simulated and real tensors together."""

@@ -1,77 +1,56 @@
-"""Maximum-likelihood weights for the three parts of the rule."""
+"""Maximum-likelihood weights. Real and simulated tensors count half each, and each source once."""
+
+import collections
 
 import numpy as np
 from scipy.optimize import minimize
 
 from gpucorcon.ranks import rule
 
-_RIDGE = 0.05
-_AHEAD = 2  # ranks past the planted one that a scan must have, to be one that could end there
+_RIDGE, _END_RIDGE = 1e-3, 3e-4
+_AHEAD = 2  # ranks past the known one that a scan must have, to be one that could end there
 
 
-def conditional_logit(choices, names):
-    """Weights from each choice's ``(terms by option, right option, offsets, importance)``."""
-    tables, right, offsets, importance = zip(*choices, strict=True)
+def conditional_logit(choices, names, ridge):
+    """Weights from each choice's ``(terms by option, right option, importance)``."""
+    tables, right, importance = zip(*choices, strict=True)
     counts = np.array([len(table) for table in tables])
     firsts, owner = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
-    terms, offsets, importance = np.vstack(tables), np.concatenate(offsets), np.array(importance)
-    right = firsts + right
+    terms, importance, right = np.vstack(tables), np.array(importance), firsts + right
 
     def cost(weights):
-        scores = terms @ weights + offsets
+        scores = terms @ weights
         scores -= np.logaddexp.reduceat(scores, firsts)[owner]
         slope = (np.exp(scores) * importance[owner]) @ terms - importance @ terms[right]
-        return _RIDGE / 2 * weights @ weights - importance @ scores[right], slope + _RIDGE * weights
+        return ridge / 2 * weights @ weights - importance @ scores[right], slope + ridge * weights
 
     found = minimize(cost, np.zeros(len(names)), jac=True, method="BFGS").x
     return dict(zip(names, found.round(1).tolist(), strict=True))
 
 
-def _rank_weights(cases):
-    choices = []
-    for case in cases:
-        whole = len(case.measures)
-        ends = (
-            [whole]
-            if case.finished
-            else range(max(case.rank + _AHEAD, min(rule.FEWEST_RANKS, whole)), whole + 1)
-        )
+def _scans(kinds):
+    """Each case with its importance, and its terms at each rank where its scan could end."""
+    for cases in kinds:
+        counts = collections.Counter(case.source for case in cases)
+        for case in (case for case in cases if not case.measures[-1].exact):
+            whole = len(case.measures)
+            ends = range(min(rule.FEWEST_RANKS, whole), whole + 1)
+            terms = {end: rule.rank_terms(case.measures[:end]) for end in ends}
+            yield case, 1 / len(kinds) / len(counts) / counts[case.source], terms
+
+
+def fit(*kinds):
+    """The weights, from lists of cases that count equally."""
+    scans, choices = list(_scans(kinds)), []
+    for case, importance, by_end in scans:
+        ends = [end for end in by_end if end >= case.rank + _AHEAD]
         for end in ends:
-            terms = rule.rank_terms(case.measures[:end])
-            table = np.column_stack(list(terms.values()))[: end + case.finished]
-            if case.rank < len(table) and not case.measures[-1].exact:
-                choices.append((table, case.rank, np.zeros(len(table)), 1 / min(len(ends), 3)))
-    return conditional_logit(choices, list(terms))
-
-
-def _end_weights(cases, rank_weights):
-    choices = []
-    for case in cases:
-        for end in range(4, len(case.measures) + 1 - case.finished):
-            scores = rule.weighed(rule.rank_terms(case.measures[:end]), rank_weights)
-            terms = rule.end_terms(case.measures[:end], scores[:-1])
+            table = np.column_stack(list(by_end[end].values()))[:-1]
+            choices.append((table, case.rank - 1, importance / len(ends)))
+    ranks, choices = conditional_logit(choices, list(by_end[end]), _RIDGE), []
+    for case, importance, by_end in scans:
+        for end in list(by_end)[: len(by_end) - case.finished]:
+            terms = rule.end_terms(case.measures[:end], rule.weighed(by_end[end], ranks)[:-1])
             table = np.outer([0, 1], list(terms.values()))
-            choices.append((table, int(case.rank >= end), np.zeros(2), 1))
-    return conditional_logit(choices, list(terms))
-
-
-def scan_weights(cases, blurred):
-    """The weights that need no split halves. The ``blurred`` cases only teach when to stop."""
-    ranks = _rank_weights(cases)
-    return {"ranks": ranks, "end": _end_weights(cases + blurred, ranks)}
-
-
-def replayed(case, weights):
-    """The confidences where the scan would have ended, if that is within the ranks recorded."""
-    for end in range(min(rule.FEWEST_RANKS, len(case.measures)), len(case.measures) + 1):
-        finished = case.finished and end == len(case.measures)
-        chances = rule.chances(case.measures[:end], finished, weights)
-        if not rule.unsettled(chances):
-            break
-    return chances
-
-
-def halves_weights(contests):
-    """From ``(chances, split-half terms, index of the right one)`` of the contending ranks."""
-    choices = [(s[:, None], right, np.log(p), 1) for p, s, right in contests]
-    return conditional_logit(choices, ["halves differ"])
+            choices.append((table, int(case.rank >= end), importance))
+    return {"ranks": ranks, "end": conditional_logit(choices, list(terms), _END_RIDGE)}

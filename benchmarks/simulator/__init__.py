@@ -10,8 +10,8 @@ import zlib
 import numpy as np
 
 from . import gradual, instruments, statistical
-from .margins import IDENTIFIABLE, full, margin
-from .parts import Case, between
+from .margins import IDENTIFIABLE, margin
+from .parts import Case
 
 FAMILIES = statistical.FAMILIES | instruments.FAMILIES | gradual.FAMILIES
 
@@ -25,11 +25,3 @@ def case(family: str, seed: int) -> Case:
         if drawn and drawn.usable and (not drawn.rank or margin(drawn) >= IDENTIFIABLE):
             return drawn
     raise AssertionError
-
-
-def blurred(family: str, seed: int) -> Case:
-    """:func:`case` with its error scaled up until the planted rank no longer stands out."""
-    clear = case(family, seed)
-    left = between(np.random.default_rng(seed), IDENTIFIABLE / 5, IDENTIFIABLE)
-    model = full(clear.factors)
-    return clear._replace(x=model + (clear.x - model) * (margin(clear) / left) ** 0.5)

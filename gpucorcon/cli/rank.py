@@ -26,7 +26,8 @@ def run(args: Namespace) -> None:
     with common.running(args) as running, common.progress() as progress:
         selection = gpucorcon.select_rank(x, **options, **running, progress=progress)
 
-    with common.finishing(args, str(selection), _document(selection, x.source)) as files:
+    document = _document(selection, x.source) if args.json else {}  # it costs the split halves
+    with common.finishing(args, str(selection), document) as files:
         if args.csv is not None:
             files[Path(args.csv)] = evidence.as_csv(selection)
         if args.loadings is not None:
@@ -47,6 +48,8 @@ def _document(selection: RankSelection, source: str) -> dict[str, Any]:
         "shape": selection.shape,
         "rank": selection.rank,
         "confidence": selection.confidence,
+        "plausible": list(selection.plausible),
+        "strays": selection.strays,
         "candidates": selection.candidates,
         "reason": selection.reason,
         "cautions": selection.cautions,

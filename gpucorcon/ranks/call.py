@@ -18,7 +18,6 @@ from ..preparation import scatter
 from . import halves, selection
 from .reduction import has_room, is_small, reduced
 from .result import RankSelection
-from .scan import Scan
 
 _MOST_MODES = 12  # the core of rank 4 must be within the limit
 
@@ -89,7 +88,8 @@ def select_rank(
     Returns
     -------
     RankSelection
-        Its ``rank`` is 0 if there is no trilinear structure. It keeps the tensor, for ``at``.
+        Its ``rank`` is 0 if nothing stands above the noise, and ``plausible`` is the range of
+        ranks that could be right. It keeps a copy of the tensor, for ``at``.
 
     Examples
     --------
@@ -130,9 +130,8 @@ def select_rank(
     plan = Plan(options.starts(starts))
     tensor, problem = asked.open(backend, 200 * (max_rank or 8) ** 2, memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
-    search = Search(problem, plan, options.seed_of(rng))
-    scan = Scan(search, settings.denominator, settings.sample_mode)
-    return selection.Selector(scan, tensor, settings).select(progress)
+    selector = selection.Selector(tensor, problem, plan, options.seed_of(rng), settings)
+    return RankSelection(**vars(selector.select(progress)), _selector=selector)
 
 
 @on_input_device
@@ -140,7 +139,7 @@ def split_half(
     x: Any,
     rank: int,
     *,
-    splits: int = halves.SPLITS,
+    splits: int | None = None,
     groups: Any = None,
     sample_mode: options.Mode | None = None,
     nonnegative: Modes = False,
@@ -164,7 +163,8 @@ def split_half(
     rank
         The number of components.
     splits
-        How many different random splits to make, if there are that many.
+        How many different random splits to make, if there are that many. By default six, and up to
+        24 while the verdict is in doubt.
     groups
         A label for each sample. Samples with one label stay in one half, as replicates should.
         Two labels make exactly one split.
@@ -178,7 +178,7 @@ def split_half(
     Returns
     -------
     SplitHalf
-        With ``passed``, ``congruence[split, mode, component]`` and ``plot()``.
+        With ``passed``, ``in_doubt``, ``congruence[split, mode, component]`` and ``plot()``.
 
     Examples
     --------
@@ -197,14 +197,14 @@ def split_half(
     given = asked.given
     _require_three_modes(given.shape)
     rank = options.rank(rank, given.shape)
-    if options.whole(splits, "splits") > halves.MOST_SPLITS:
+    if splits is not None and options.whole(splits, "splits") > halves.MOST_SPLITS:
         raise InputError(
             f"splits is {splits:,}, and the limit is {halves.MOST_SPLITS:,}: use fewer"
         )
     mode = _sample_mode(given, sample_mode)
     seed = options.seed_of(rng)
     tensor, problem = asked.open(backend, 100 * rank, memory, client, rank)
-    drawn = halves.draw_splits(halves.numbered(groups, tensor, mode), splits, seed)
+    groups = halves.numbered(groups, tensor, problem, rank, mode)
     search = Search(problem, Plan(), seed)
     whole = search.source.in_memory or is_small(search)
     if not (whole or has_room(search, rank, mode)):
@@ -212,4 +212,4 @@ def split_half(
             "the halves do not fit in memory: use fewer samples, or raise the memory option"
         )
     small = reduced(search, rank, mode, whole)
-    return halves.validate(search, search.rough(rank), small, drawn, tensor, mode)
+    return halves.validate(search, search.rough(rank), small, tensor, mode, groups, splits)

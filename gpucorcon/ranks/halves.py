@@ -11,7 +11,9 @@ import numpy as np
 
 from ..algebra.loadings import unit, without
 from ..cp import components
+from ..cp.constraints import ORTHOGONAL
 from ..cp.plan import HALF
+from ..cp.problem import Problem
 from ..cp.search import Fit, Search
 from ..data.tensors import Tensor
 from ..errors import InputError
@@ -26,9 +28,10 @@ if TYPE_CHECKING:
 
 SAME = 0.95
 """The congruence from which loadings count as equal (Lorenzo-Seva and ten Berge 2006)."""
-SPLITS = 6
+SPLITS, SPLITS_IN_DOUBT = 6, 24
+"""By default, the fewest and the most."""
+_LUCK = 0.05  # a majority is in doubt if tossing a coin would give as large a one this often
 MOST_SPLITS = 1000
-FEWEST_SAMPLES = 4
 
 _KEY = 104  # of the random stream
 
@@ -47,6 +50,8 @@ class SplitHalf:
     """The half that each sample was in, 0 or 1, indexed ``[split, sample]``; -1 if in neither."""
     axes: tuple[Axis, ...] = field(repr=False)
     sample_mode: int
+    in_doubt: bool = False
+    """Whether the majority is so narrow that other splits could well overturn it."""
 
     @property
     def rank(self) -> int:
@@ -68,9 +73,10 @@ class SplitHalf:
         return self.score >= SAME
 
     @property
-    def agreement_text(self) -> str:
-        """How many splits pass, in words."""
-        return f"{(self.worst >= SAME).sum()} of {len(self.worst)} split halves agree"
+    def _verdict(self) -> str:
+        agree = f"{(self.worst >= SAME).sum()} of {len(self.worst)} split halves agree to {SAME}"
+        doubt = ", but the verdict is in doubt" * self.in_doubt
+        return f"Rank {self.rank} {'passes' if self.passed else 'fails'}{doubt}: {agree}"
 
     def plot(self) -> Figure:
         """Every half's loadings overlaid, with a row for each component and a column for each mode.
@@ -87,7 +93,9 @@ class SplitHalf:
         """
         from . import halves_plot
 
-        return halves_plot.draw(self)
+        return halves_plot.draw(
+            self.factors, self.congruence, self.axes, self.sample_mode, self._verdict
+        )
 
     def __str__(self) -> str:
         lowest = np.delete(self.congruence, self.sample_mode, axis=1).min(axis=1)
@@ -99,14 +107,13 @@ class SplitHalf:
             }
             for split, values in enumerate(lowest.tolist())
         ]
-        verdict = "passes" if self.passed else "fails"
         return (
             f"Lowest congruence between the halves, in any mode but the samples\n\n{table(lines)}"
-            f"\n\nRank {self.rank} {verdict}: {self.agreement_text} to {SAME}."
+            f"\n\n{self._verdict}."
         )
 
 
-def draw_splits(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+def _draw_splits(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Up to ``count`` different splits of the groups, numbered from 0, as each sample's half."""
     rng, size = np.random.default_rng([seed, _KEY]), int(groups.max()) + 1
     found: dict[bytes, np.ndarray] = {}
@@ -117,14 +124,22 @@ def draw_splits(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     return np.array(list(found.values()))[:, groups]
 
 
-def numbered(groups: Any, tensor: Tensor, mode: int) -> np.ndarray:
+def can_split(problem: Problem, rank: int, mode: int) -> bool:
+    """Whether each half gets enough samples. Orthogonal scores need one for each component."""
+    return problem.source.shape[mode] // 2 >= _fewest(problem, rank, mode)
+
+
+def _fewest(problem: Problem, rank: int, mode: int) -> int:
+    return max(2, rank * (problem.constraints[mode] is ORTHOGONAL))
+
+
+def numbered(groups: Any, tensor: Tensor, problem: Problem, rank: int, mode: int) -> np.ndarray:
     """The caller's group labels as numbers from 0, for the samples that are not wholly missing."""
-    count = tensor.source.shape[mode]
+    count, fewest = tensor.source.shape[mode], _fewest(problem, rank, mode)
     if groups is None:
-        if count < FEWEST_SAMPLES:
-            raise InputError(
-                f"two halves need {FEWEST_SAMPLES} samples, not {count}: check sample_mode"
-            )
+        if not can_split(problem, rank, mode):
+            remedy = "check sample_mode" if fewest == 2 else "make another mode orthogonal"
+            raise InputError(f"two halves need {2 * fewest} samples, not {count}: {remedy}")
         return np.arange(count)
     labels = np.asarray(groups, dtype=object)
     if labels.shape != (tensor.shape[mode],):
@@ -133,8 +148,10 @@ def numbered(groups: Any, tensor: Tensor, mode: int) -> np.ndarray:
         )
     names = labels[tensor.kept.get(mode, slice(None))].astype(str)
     _, numbers, sizes = np.unique(names, return_inverse=True, return_counts=True)
-    if len(sizes) < 2 or np.sort(sizes)[: len(sizes) // 2].sum() < 2:
-        raise InputError("these groups could leave a half with fewer than two samples: merge some")
+    if len(sizes) < 2 or np.sort(sizes)[: len(sizes) // 2].sum() < fewest:
+        raise InputError(
+            f"these groups could leave a half with fewer than {fewest} samples: merge some"
+        )
     return numbers
 
 
@@ -142,24 +159,25 @@ def validate(
     search: Search,
     fit: Fit,
     small: Reduced,
-    splits: np.ndarray,
     tensor: Tensor,
     mode: int,
-    until_settled: bool = False,
+    groups: np.ndarray | None = None,
+    count: int | None = None,
 ) -> SplitHalf:
     """Fit the halves of each split. ``fit``, of the whole, only orders and signs the components.
 
-    With ``until_settled``, the splits that could not change the verdict are left out.
+    Without a ``count``, the splits go on while the verdict is in doubt.
     """
     loadings = small.objective.by_index(fit.loadings)
     whole = [f[0].T for f in components.standard_form(loadings, search.problem.constraints)[1]]
+    most = count or SPLITS_IN_DOUBT
+    groups = np.arange(tensor.source.shape[mode]) if groups is None else groups
+    splits = _draw_splits(groups, most + 1, search.seed)  # one more, to know if there are others
     found, passes = [], 0
-    for index, sides in enumerate(splits):
+    for index, sides in enumerate(splits[:most]):
         found.append(_fit_split(small, sides, whole, mode, [search.seed, _KEY, index]))
         passes += int(np.min(without(_match(found[-1]), mode)) >= SAME)
-        if until_settled and not 2 * passes <= len(splits) < 2 * (
-            passes + len(splits) - len(found)
-        ):
+        if not count and len(found) >= SPLITS and not _in_doubt(passes, len(found)):
             break
     by_mode = [np.moveaxis(np.array(rows), -1, 0) for rows in zip(*found, strict=True)]
     return SplitHalf(
@@ -168,13 +186,13 @@ def validate(
         halves=np.nan_to_num(tensor.widen(mode, splits[: len(found)].T), nan=-1).T.astype(int),
         axes=tensor.axes,
         sample_mode=mode,
+        in_doubt=len(found) < len(splits) and _in_doubt(passes, len(found)),
     )
 
 
-def quickly(search: Search, fit: Fit, small: Reduced, tensor: Tensor, mode: int) -> SplitHalf:
-    """The default splits, as far as it takes to settle the verdict."""
-    drawn = draw_splits(np.arange(search.source.shape[mode]), SPLITS, search.seed)
-    return validate(search, fit, small, drawn, tensor, mode, until_settled=True)
+def _in_doubt(passes: int, splits: int) -> bool:
+    as_large = sum(math.comb(splits, n) for n in range(min(passes, splits - passes) + 1))
+    return bool(as_large / 2**splits > _LUCK)
 
 
 def _fit_split(

@@ -2,41 +2,46 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ..algebra.loadings import without
+from ..labels import Axis
 from ..models.plot.loadings import curve
 from ..reporting import names
 from ..reporting.figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, plain
-
-if TYPE_CHECKING:
-    from .halves import SplitHalf
 
 _MOST_SPLITS = 12
 _FEW = 100  # indices, which a line helps to compare even if they have no order
 
 
 @rc_context(STYLE)
-def draw(result: SplitHalf) -> Figure:
-    modes = without(range(len(result.axes)), result.sample_mode)
-    lengths = [factor.shape[2] for factor in result.factors]
-    rooms = [max(3.2, names.inches(result.axes[n], lengths[n])) for n in modes]
-    figure = canvas(sum(rooms) + 0.6 * len(rooms) + 0.4, 1.15 * result.rank + 1.3)
-    grid = figure.subplots(result.rank, len(modes), width_ratios=rooms, squeeze=False, sharex="col")
+def draw(
+    factors: Sequence[np.ndarray],
+    congruence: np.ndarray,
+    scales: Sequence[Axis],
+    sample_mode: int,
+    title: str,
+) -> Figure:
+    rank = congruence.shape[2]
+    modes = without(range(len(scales)), sample_mode)
+    lengths = [factor.shape[2] for factor in factors]
+    rooms = [max(3.2, names.inches(scales[n], lengths[n])) for n in modes]
+    figure = canvas(sum(rooms) + 0.6 * len(rooms) + 0.4, 1.15 * rank + 1.3)
+    grid = figure.subplots(rank, len(modes), width_ratios=rooms, squeeze=False, sharex="col")
     for column, mode, room in zip(grid.T, modes, rooms, strict=True):
-        axis = result.axes[mode]
-        joined = lengths[mode] <= _FEW or names.is_continuous(axis, result.factors[mode][0, 0])
+        axis = scales[mode]
+        joined = lengths[mode] <= _FEW or names.is_continuous(axis, factors[mode][0, 0])
         for component, axes in enumerate(column):
             axes.axhline(0, color=GREY, linewidth=0.5)
-            for pair in result.factors[mode][:_MOST_SPLITS, ..., component]:
+            for pair in factors[mode][:_MOST_SPLITS, ..., component]:
                 for loading, colour in zip(pair, (BLUE, ORANGE), strict=True):
                     style = {"color": colour, "alpha": 0.55, "linewidth": 0.9, "markersize": 2.5}
                     curve(axes, axis, loading, joined, marker="o", **style)
-            values = result.congruence[:, mode, component]
+            values = congruence[:, mode, component]
             caption = f"congruence: median {np.median(values):.3f}, lowest {values.min():.3f}"
             axes.set_title(caption, loc="right", fontsize=8, color=INK, pad=2)
             axes.grid(False)
@@ -46,8 +51,7 @@ def draw(result: SplitHalf) -> Figure:
         column[-1].set_xlabel(plain(axis.title))
     for component, axes in enumerate(grid[:, 0], start=1):
         axes.set_ylabel(f"Component {component}")
-    verdict = "passes" if result.passed else "fails"
-    figure.suptitle(f"Rank {result.rank} {verdict}: {result.agreement_text}", fontsize=10)
+    figure.suptitle(title, fontsize=10)
     figure.legend(
         grid[0, 0].lines[1:3], ["One half", "The other"], loc="outside lower center", ncols=2
     )

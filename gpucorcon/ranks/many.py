@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import warnings
 from collections.abc import Iterable, Mapping, Sized
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..backend.resources import cores, free_memory
@@ -16,6 +16,7 @@ from ..errors import GpucorconError, InputError
 from ..options import Progress, Rng, memory_bytes, seed_of
 from ..reporting import progress as bar
 from .call import select_rank
+from .checks import Checks
 from .result import RankSelection
 
 if TYPE_CHECKING:
@@ -97,7 +98,8 @@ def select_ranks(
     Returns
     -------
     Selections
-        A list, with ``summary()`` and ``errors``. Its selections do not keep their tensors.
+        A list, with ``summary()`` and ``errors``. Its selections do not keep their tensors, and so
+        have no split halves or compressions.
 
     Examples
     --------
@@ -133,10 +135,12 @@ def select_ranks(
 
 
 def _attempt(options: dict[str, Any], x: Any) -> RankSelection | str:
-    """A selection without its tensor, which a copy leaves behind, or why there is none."""
+    """A selection without its tensor, or the checks that would need it, or why there is none."""
     try:
-        return copy.copy(select_rank(x, **options))
+        found = select_rank(x, **options)
     except GpucorconError as error:
         return str(error)
     except Exception as error:  # whatever it is, it must not cost the other tensors' answers
         return f"{type(error).__name__}: {error}"
+    evidence = tuple(replace(item, checks=Checks()) for item in found.evidence)
+    return replace(found, evidence=evidence, _selector=None)

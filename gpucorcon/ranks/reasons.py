@@ -3,66 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ..reporting.text import number
-from .rule import CONTENDS
-from .scan import Measures
-
-if TYPE_CHECKING:
-    from .result import RankSelection
+from . import rule
+from .record import SelectionRecord
+from .rule import Measures
 
 # These decide only what is said. The rule weighs the same measures without any threshold.
-NOISE = 1.3
 TWINS = 0.998
-_STANDS_OUT = 2.0
-_STRAY = 4.0
+_NOISE, _STANDS_OUT = 1.3, 2.0
 
 
-def is_noise(item: Measures) -> bool:
-    return item.gain < NOISE * item.unevenness
-
-
-def is_inconsistent(item: Measures, threshold: float) -> bool:
-    return 100 - item.misfit < threshold
-
-
-def _fault(item: Measures, threshold: float) -> str | None:
+def fault(item: Measures, degenerate: bool, threshold: float) -> str | None:
     """What is wrong with a rank, as a phrase that can follow its name."""
-    if is_noise(item):
-        return "adds no more than noise"
-    if item.reach < _STRAY:
-        return "adds only a few stray entries"
-    if item.degenerate:
-        return "is degenerate"
-    if item.twins > TWINS:
-        return "splits a component into twins"
-    return "has an inconsistent core" if is_inconsistent(item, threshold) else None
+    faults = {
+        "adds only a stray cell": item.stray,
+        "adds no more than noise": item.signal < _NOISE,
+        "is degenerate": degenerate,
+        "splits a component into twins": item.twins > TWINS,
+        "has an inconsistent core": 100 - item.misfit < threshold,
+    }
+    return next((words for words, applies in faults.items() if applies), None)
 
 
-def verdict(rank: int, best: int, contends: bool, item: Measures, threshold: float) -> str:
+def verdict(rank: int, best: int, plausible: bool, fault: str | None) -> str:
     """A few words for one row of the table."""
-    if contends:
-        return "best supported" if rank == best else "possible"
-    return "too few" if rank < best else _fault(item, threshold) or "adds a minor component"
-
-
-def runner_up(found: RankSelection) -> str:
-    """A sentence on the likeliest other rank if it is close, and else nothing."""
-    others = [(r, chance) for r, chance in found.candidates.items() if r != found.rank]
-    if not others or others[0][1] < CONTENDS:
-        return ""
-    rank, chance = others[0]
-    name = "Runner-up" if chance <= found.confidence else "Likelier"
-    return f"{name}: {components(rank).lower()} ({chance:.2f})."
+    if plausible:
+        return "best supported" if rank == best else "plausible"
+    return "too few" if rank < best else fault or "adds a minor component"
 
 
 def components(rank: int) -> str:
     return f"{rank} component{'s' * (rank > 1)}" if rank else "No trilinear structure"
 
 
+def choice(found: SelectionRecord) -> str:
+    """Whether the data has a clear rank, and which ranks are plausible."""
+    low, high = found.plausible[0], found.plausible[-1]
+    if low == high:
+        return f"Plausible: only {low}." + " The data has a clear rank." * (found.confidence > 0.5)
+    return f"Plausible: {low} {'or' if high == low + 1 else 'to'} {high}. The data leaves a choice."
+
+
 def reason(
-    found: RankSelection, measures: Sequence[Measures], by_user: bool, cut_short: bool
+    found: SelectionRecord, measures: Sequence[Measures], by_user: bool, cut_short: bool
 ) -> str:
     rank, threshold = found.rank, found.settings["threshold"]
     if found.settings["rule"] == "threshold" and not by_user:
@@ -71,46 +55,51 @@ def reason(
         score = found.evidence[rank - 1].corcondia
         return f"Rank {rank} is the highest with CORCONDIA of at least {threshold:g} ({score:.1f})."
     if not rank:
-        first = _fault(measures[0], -float("inf")) or "does not stand out from those after it"
-        return f"There is no trilinear structure: the first component {first}."
+        return "There is no trilinear structure: no component stands above the noise."
     opening = f"Rank {rank} explains {found.evidence[rank - 1].explained:.4g} % of the data"
-    if cut_short:
-        return f"{opening}. It is the highest allowed, and the evidence points higher."
     if by_user:
         opening += ", and was chosen by you"
+    elif cut_short:
+        return f"{opening}. The evidence points above the highest rank allowed."
     points = list(_points(found, measures))
     sides = {
         "For": [words for favours, words in points if favours],
         "Against": [words for favours, words in points if not favours],
     }
-    return " ".join([f"{opening}.", *(f"{k}: {'; '.join(v)}." for k, v in sides.items() if v)])
+    sentences = [f"{opening}.", *(f"{k}: {'; '.join(v)}." for k, v in sides.items() if v)]
+    if len(found.plausible) > 1 and rank < len(measures):
+        following = measures[rank]
+        sentences.append(
+            f"Rank {rank + 1} adds {100 * following.gained:.2g} %, which is"
+            f" {_times(following.gained / following.chance)} what noise would."
+        )
+    return " ".join(sentences)
 
 
-def _points(found: RankSelection, measures: Sequence[Measures]) -> Iterator[tuple[bool, str]]:
+def _times(ratio: float) -> str:
+    return f"{number(ratio, int(ratio < 10))} times"
+
+
+def _points(found: SelectionRecord, measures: Sequence[Measures]) -> Iterator[tuple[bool, str]]:
     """Each piece of evidence, and whether it speaks for the rank."""
     rank, threshold = found.rank, found.settings["threshold"]
     own, later, row = measures[rank - 1], measures[rank:], found.evidence[rank - 1]
     if own.exact:
         yield True, "the fit is exact"
-    elif own.gain < 3 * own.unevenness:
-        words = "no more" if is_noise(own) else "little more"
+    elif own.signal < 3:
+        words = "no more" if own.signal < _NOISE else "little more"
         yield False, f"its last component explains {words} than noise would"
     if later:
-        times = own.gained / max(max(item.gained, 0.5 * item.chance) for item in later)
-        if times >= _STANDS_OUT:
-            figure = number(times, int(times < 10))
-            yield True, f"its last component explains {figure} times as much as any later one"
-        elif not all(map(is_noise, later)):
+        if (drop := rule.drops(measures)[rank - 1]) >= _STANDS_OUT:
+            yield True, f"its last component explains {_times(drop)} as much as any later one"
+        elif max(item.signal for item in later) >= _NOISE:
             yield False, "a later component explains at least half as much as its last"
-        if fault := _fault(later[0], threshold):
-            yield True, f"rank {rank + 1} {fault}"
-        elif later[0].agreement > 0.5:
-            yield False, f"rank {rank + 1} is also a sound model"
+        degenerate = any(item.degenerate for item in found.evidence[rank : rank + 1])
+        if wrong := fault(later[0], degenerate, threshold):
+            yield True, f"rank {rank + 1} {wrong}"
     if row.informative:
         yield row.corcondia >= threshold, f"CORCONDIA is {number(row.corcondia)}"
-    if own.degenerate:
+    if row.degenerate:
         yield False, "the model is degenerate"
     elif own.twins > TWINS:
         yield False, "two of its components are twins in one mode"
-    if found.halves:
-        yield found.halves.passed, found.halves.agreement_text

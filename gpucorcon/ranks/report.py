@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..labels import shape_text
 from ..models.report import CAPTIONS
 from ..reporting import pages
 from . import plot as selection_plot
 from . import reasons
 from . import table as evidence
-
-if TYPE_CHECKING:
-    from .result import RankSelection
+from .record import SelectionRecord
 
 _CAPTIONS = {
     "scores": "The evidence by rank. Negative core consistencies are drawn at 0.",
+    "plausible": "The plausible ranks. A component keeps its colour from one to the next.",
     "halves": "Halves of the samples, each fitted on its own. A sound component looks the same.",
 }
 
 
-def page(selection: RankSelection) -> str:
+def page(selection: SelectionRecord) -> str:
     return pages.page(
         "gpucorcon.ranks",
         "selection.html",
         lambda kind: selection_plot.draw(selection, kind),
         {kind: (CAPTIONS | _CAPTIONS)[kind] for kind in evidence.plots(selection)},
         title=reasons.components(selection.rank),
-        runner_up=reasons.runner_up(selection),
+        choice=reasons.choice(selection),
         settings=selection.settings,
         selection=selection,
         shape=shape_text(selection.shape, " × "),

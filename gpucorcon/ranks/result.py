@@ -6,95 +6,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..backend.devices import on_input_device
 from ..errors import InputError
-from ..labels import Axis
-from ..models.model import CPModel
 from ..reporting import output
 from ..reporting.output import PathLike
 from . import table
-from .halves import SplitHalf
+from .record import SelectionRecord
+from .selection import Selector
 from .table import PlotKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from .selection import Selector
-
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """What is known of one rank. NaN marks a figure that was not computed."""
-
-    rank: int
-    explained: float
-    """Percent of the observed entries' sum of squares."""
-    corcondia: float
-    informative: bool
-    """False where the score is 100 only because the core has no spare entries."""
-    spread: tuple[float, float, float]
-    """Quartiles of the score, clipped at 0, under random orthonormal compression."""
-    gain: float
-    """What this rank explains beyond the one before, over what fitting noise would explain."""
-    excess: float
-    """What a free core explains beyond the model, over what fitting noise would explain."""
-    agreement: float
-    """The share of starts that reached the best fit, from 0 to 1."""
-    twins: float
-    """The highest congruence of two components in one mode, other than the samples."""
-    split_half: float
-    """The congruence that every component reaches in most split halves. They pass from 0.95."""
-    confidence: float
-    converged: bool
-    degenerate: bool
-    supported: bool
-    verdict: str
-    """A few words on why the rule does or does not support this rank."""
-    model: CPModel = field(repr=False)
-    """Only roughly fitted at a rank that could not win: :meth:`RankSelection.at` converges it."""
-    core: np.ndarray = field(repr=False)
-    """The least-squares core behind ``corcondia``."""
-
-
-@dataclass(frozen=True, eq=False)
-class RankSelection:
+class RankSelection(SelectionRecord):
     """A number of components. ``print`` it for the evidence and the reason.
 
-    Rank 0 means no trilinear structure, and no model.
+    Rank 0 means that nothing stands above the noise, so there is no model.
     """
 
-    rank: int
-    confidence: float
-    """The chance that ``rank`` is right, from 0 to 1, as calibrated on simulated tensors."""
-    candidates: dict[int, float]
-    """The confidence in the recommended rank, and then in each other that has 0.01 or more."""
-    reason: str
-    cautions: tuple[str, ...]
-    """One sentence for each thing that should change what you do next; often there is none."""
-    model: CPModel | None = field(repr=False)
-    halves: SplitHalf | None = field(repr=False)
-    """The model's split halves, as many of six as it took to settle whether most pass."""
-    evidence: tuple[Evidence, ...] = field(repr=False)
-    """One for each rank from 1 up."""
-    shape: tuple[int, ...] = field(repr=False)
-    axes: tuple[Axis, ...] = field(repr=False)
-    sample_mode: int = field(repr=False)
-    leverage: np.ndarray | None = field(repr=False)
-    """Each sample's leverage in the model; NaN for a sample that is wholly missing."""
-    residuals: np.ndarray | None = field(repr=False)
-    """Each sample's sum of squared residuals."""
-    settings: dict[str, Any] = field(repr=False)
-    """The options of the call, with the seed and the backend that it used."""
     _selector: Selector | None = field(default=None, repr=False)
 
     @on_input_device
     def at(self, rank: int) -> RankSelection:
         """The same selection at a rank of your choice.
-
-        It goes back to the tensor, so do not change that in the meantime.
 
         Parameters
         ----------
@@ -105,7 +42,7 @@ class RankSelection:
         -------
         RankSelection
             With that rank's converged model, confidence, cautions, plots, report and exports.
-            Its ``candidates`` are unchanged.
+            Its ``candidates`` and ``plausible`` are unchanged.
 
         Examples
         --------
@@ -119,7 +56,7 @@ class RankSelection:
                 "a copied or unpickled selection no longer has its tensor: call select_rank again,"
                 " or parafac at this rank"
             )
-        return self._selector.at(rank)
+        return RankSelection(**vars(self._selector.at(rank)), _selector=self._selector)
 
     def summary(self) -> DataFrame:
         """The evidence as a table.
@@ -127,7 +64,8 @@ class RankSelection:
         Returns
         -------
         pandas.DataFrame
-            One row for each rank. NaN marks a figure that was not computed.
+            One row for each rank. NaN marks a figure that does not apply. The split halves and
+            compressions are computed now, if they were not before.
 
         Examples
         --------
@@ -147,7 +85,8 @@ class RankSelection:
         kind
             ``"scores"`` for the evidence by rank, ``"core"`` for the core's elements,
             ``"loadings"`` for each mode's loadings, ``"samples"`` for leverage against residuals,
-            ``"halves"`` for the split halves overlaid.
+            ``"halves"`` for the split halves overlaid, ``"plausible"`` for the loadings of the
+            plausible ranks side by side.
         rank
             For ``"core"`` and ``"loadings"``, another rank of the table to show, as it was fitted.
 

@@ -1,7 +1,7 @@
 """The rule that weighs the evidence. ``python -m benchmarks.calibrate`` fits its weights.
 
-Each rank gets a score, the weighted sum of some terms that run from 0 to 1. The confidences are
-the softmax of the scores. A second, logistic model says whether the answer lies beyond the scan.
+It answers three questions. Does anything stand above the noise? Which rank does, among those
+fitted? And could it lie beyond them? Every term runs from 0 to 1.
 """
 
 from __future__ import annotations
@@ -10,22 +10,48 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from importlib import resources
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .scan import Measures
-
-Terms = dict[str, np.ndarray]
 Weights = Mapping[str, Mapping[str, float]]
 
 FEWEST_RANKS = 6
 """In a scan that ``max_rank`` does not cut short."""
-CONTENDS, CONTENDERS = 0.1, 3
-"""The confidence from which a rank is converged and compressed, and how many at most are."""
+NOISE = (1.1, 1.5)
+"""A gain of up to the first times that of noise is noise, and one from the second is not."""
+PLAUSIBLE = 0.9
+_MEAN = 100  # the first component is mostly the mean, so it must stand out this much further
+_PATIENCE = 150  # ranks cost more and more, so rank n is worth a chance of n over this
 
-_UNSETTLED = 0.1  # the chance of a higher answer from which the scan goes on
+
+class Measures(NamedTuple):
+    """What the rule knows of one rank. Losses are shares of the loss with no component."""
+
+    gained: float
+    """The drop in loss from the rank before."""
+    chance: float
+    """What a component would gain from even noise of the residuals' size."""
+    noise: float
+    """The same for the noise where this component lies, and allowing for a small sample."""
+    stray: bool
+    """Whether the new component is only a stray cell."""
+    kept: float
+    """How well every component of the rank before is still there, as a congruence."""
+    twins: float
+    """The highest congruence in one mode, but the samples, of two components that do not cancel."""
+    misfit: float
+    """100 minus CORCONDIA, with the rank as its denominator."""
+    exact: bool
+
+    @property
+    def counted(self) -> float:
+        """A rough fit can gain nothing at all, where a better one would at least fit the noise."""
+        return max(0.0 if self.stray else self.gained, self.chance / 2)
+
+    @property
+    def signal(self) -> float:
+        return self.counted / self.noise
 
 
 @functools.cache
@@ -38,85 +64,51 @@ def ramp(values: Any, low: float, high: float) -> np.ndarray:
     return np.log(np.clip(values, low, high) / low) / np.log(high / low)
 
 
-class _Columns:
-    """The measures as arrays over the ranks from 1, with the quantities that terms share."""
-
-    def __init__(self, measures: Sequence[Measures]) -> None:
-        columns = zip(Measures._fields, np.array(measures, dtype=float).T, strict=True)
-        self.raw = raw = SimpleNamespace(**dict(columns))
-        # A rough fit can gain nothing at all, where a better one would at least fit the noise.
-        self.gained = gained = np.maximum(raw.gained, 0.5 * raw.chance * raw.top_colour)
-        self.local_gain = gained / raw.chance / raw.unevenness
-        self.net_gain = gained / raw.chance / np.maximum(raw.unevenness, raw.colour)
-        self.share = gained / np.maximum(1 - raw.left, gained)
-        self.cliff = gained / _later(gained, 0.8 * raw.chance[-1])[1:]
-        self.clear = ramp(self.local_gain, 1.1, 1.4) * ramp(raw.reach, 2, 10)
-        self.twins = 1 / np.maximum(1 - raw.twins, 1e-12)
-        self.kept = 1 / np.maximum(1 - raw.kept, 1e-12)
-        self.misfit = 1 + raw.misfit
-        consistent = 1 - ramp(self.misfit, 10, 1e4)
-        self.sound = self.clear * consistent * (1 - ramp(self.twins, 100, 1000))
+def _column(measures: Sequence[Measures], name: str) -> np.ndarray:
+    return np.nan_to_num([getattr(item, name) for item in measures])
 
 
-def _own(values: np.ndarray, at_zero: float = 0.0) -> np.ndarray:
-    return np.append(at_zero, values)
+def _later(values: np.ndarray, at_end: float = 0.0) -> np.ndarray:
+    """For each rank, the largest value at any higher one."""
+    return np.append(np.maximum.accumulate(values[:0:-1])[::-1], at_end)
 
 
-def _next(values: np.ndarray) -> np.ndarray:
-    return np.append(values, values[-1])
+def drops(measures: Sequence[Measures]) -> np.ndarray:
+    """Each rank's gain over the largest later one."""
+    gains = _column(measures, "counted")
+    return gains / _later(gains, measures[-1].chance)
 
 
-def _later(values: np.ndarray, at_end: float = 0.0, combine: np.ufunc = np.maximum) -> np.ndarray:
-    """For each rank from 0, the largest value at any higher rank, or else their combination."""
-    return np.append(combine.accumulate(values[::-1])[::-1], at_end)
-
-
-def rank_terms(measures: Sequence[Measures]) -> Terms:
-    """Each term at every rank from 0. ``docs/choosing-a-rank.md`` says what they stand for."""
-    c, ranks = _Columns(measures), np.arange(len(measures) + 1)
-    last = _own(c.clear * (1 - ramp(c.raw.colour, 1.3, 3)), 1) * (1 - _later(c.clear))
-    cliffs = ramp(c.cliff, 1, 4) * c.sound
+def rank_terms(measures: Sequence[Measures]) -> dict[str, np.ndarray]:
+    """Each term at every rank from 1. ``docs/choosing-a-rank.md`` says what they stand for."""
+    drop, kept = drops(measures), _column(measures, "kept")
+    drop[0] /= _MEAN
+    above = ramp(_column(measures, "signal"), *NOISE)
+    twins = 1 - ramp(1 - _column(measures, "twins"), 1e-4, 3e-3)
+    inconsistent = ramp(_column(measures, "misfit"), 1, 1e4)
     return {
-        "stands out": _own(ramp(c.cliff, 1, 2)),
-        "cliff": _own(ramp(c.cliff, 1, 30)),
-        "last above white noise": last,
-        "kept by the next rank": _next(ramp(c.kept, 1, 1000)),
-        "next is inconsistent": _next(ramp(c.misfit, 100, 1e4)),
-        "next is large": _next(ramp(c.share, 0.01, 1)),
-        "next is the last": np.append(last[1:] * c.sound, 0),
-        "later cliff": _later(cliffs),
-        "later cliffs": np.minimum(_later(cliffs, combine=np.add) / 3, 1),
-        "within the noise": _own(1 - ramp(c.net_gain, 0.5, 1.5)),
-        "stray entries": _own(np.maximum.accumulate(1 - ramp(c.raw.reach, 3, 100))),
-        "twins": _own(ramp(c.twins, 300, 1e4)),
-        "inconsistent": _own(ramp(c.misfit, 1, 1e6)),
-        "starts disagree": _own(1 - ramp(c.raw.agreement, 0.1, 0.5)),
-        "rank 0": 1.0 * (ranks == 0),
-        "rank 1": 1.0 * (ranks == 1),
+        "stands out": ramp(drop, 1, 2),
+        "stands far out": ramp(drop, 1, 10),
+        "only noise follows": above * (1 - _later(above)),
+        "kept by the next rank": 1 - ramp(1 - np.append(kept[1:], kept[-1]), 1e-3, 1),
+        "a later rank stands out": _later(
+            ramp(drop, 1.5, 4) * above * (1 - twins) * (1 - inconsistent)
+        ),
+        "twins": twins,
+        "inconsistent core": inconsistent,
     }
 
 
 def end_terms(measures: Sequence[Measures], scores: np.ndarray) -> dict[str, float]:
-    """The signs, in the last three ranks, that there are at least as many components as ranks."""
-    c = _Columns(measures)
-    latest, best = c.gained[-3:], c.gained[max(scores.argmax() - 1, 0)]
-    second = c.gained[:2][-1]  # the first component is often just the mean
+    """The signs that there are at least as many components as ranks fitted."""
+    half = len(measures) // 2
+    gains = np.log(_column(measures, "counted") / _column(measures, "chance"))
     found = {
         "constant": 1.0,
-        "length": ramp(len(measures), 4, 30),
-        "gain": ramp(c.local_gain[-3:], 0.7, 3).mean(),
-        "large gain": ramp(c.local_gain[-3:], 3, 300).mean(),
-        "fall since the second": ramp(second / latest.mean(), 1, 1000),
-        "fall since halfway": ramp(c.gained[len(measures) // 2] / latest.mean(), 1, 10),
-        "rise": ramp(c.local_gain[-3:].mean() / c.local_gain[-6:][:3].mean(), 0.25, 2),
-        "least fall since the best": ramp(best / latest.max(), 1, 100),
-        "last fall since the best": ramp(best / latest[-1], 1, 100),
-        "colour": ramp(c.raw.top_colour[-3:], 1, 30).mean(),
-        "reach": ramp(c.raw.reach[-3:], 2, 30).mean(),
-        "degenerate": c.raw.degenerate[-3:].mean(),
-        "sound": c.sound[-3:].mean(),
-        "best score": scores.max() / 10,
-        "best chance": softmax(scores).max(),
+        "above the noise": ramp(measures[-1].signal, *NOISE),
+        "gains hold up": ramp(np.exp(gains[-2:].mean() - gains[half - 1 : -2].mean()), 0.25, 2),
+        "inconsistent cores": ramp(_column(measures, "misfit")[half:], 10, 1e4).mean(),
+        "a rank stands out": np.logaddexp.reduce(scores) / 10,
     }
     return {name: float(value) for name, value in found.items()}
 
@@ -125,50 +117,39 @@ def weighed(terms: Mapping[str, Any], weights: Mapping[str, float]) -> Any:
     return sum(weights[name] * values for name, values in terms.items())
 
 
-def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max())
-    return odds / odds.sum()
+def _softmax(scores: Any) -> np.ndarray:
+    return np.exp(scores - np.logaddexp.reduce(scores))
 
 
 def chances(
-    measures: Sequence[Measures], finished: bool, weights: Weights | None = None
-) -> np.ndarray:
-    """The confidence in each rank from 0. What they lack of 1 lies at the last rank or beyond.
+    measures: Sequence[Measures], signal: float, finished: bool, weights: Weights | None = None
+) -> tuple[np.ndarray, bool]:
+    """The confidence in each rank from 0, and whether more ranks could change the answer.
 
-    That last rank has no successor to be judged by, so it has none unless the scan is ``finished``.
+    ``signal`` is the strongest gain over that of noise. The last rank has no successor to be judged
+    by, so it has no confidence unless the scan is ``finished``. While the answer could change, what
+    the confidences lack of 1 lies at that rank or beyond.
     """
     weights = weights or fitted()
     if measures[-1].exact:
-        return np.eye(len(measures) + 1)[-1]
-    scores = weighed(rank_terms(measures), weights["ranks"])
-    if finished:
-        return softmax(scores)
-    beyond = weighed(end_terms(measures, scores[:-1]), weights["end"])
-    return softmax(scores[:-1]) * softmax(np.array([0, beyond]))[0]
+        return np.eye(len(measures) + 1)[-1], False
+    scores, something = weighed(rank_terms(measures), weights["ranks"]), float(ramp(signal, *NOISE))
+    shares, goes_on = _softmax(scores if finished else scores[:-1]), False
+    if something > 0.5 and not finished:
+        ended, beyond = _softmax([0, weighed(end_terms(measures, scores[:-1]), weights["end"])])
+        goes_on = beyond > len(measures) / _PATIENCE or shares.argmax() == len(shares) - 1
+        shares = shares * (ended if goes_on else 1)
+    return np.append(1 - something, something * shares), bool(goes_on)
 
 
-def unsettled(chances: np.ndarray) -> bool:
-    """Whether another rank is worth fitting: an answer needs two after it."""
-    return bool(1 - chances[:-1].sum() > _UNSETTLED)
+def best(chances: np.ndarray) -> int:
+    """The likeliest rank. It is 0 only if all the others together are less likely."""
+    return 0 if chances[0] >= 0.5 else 1 + int(chances[1:].argmax())
 
 
-def halves_term(scores: Any, samples: int) -> np.ndarray:
-    """How far split halves differ. With few samples, those of a right model differ too."""
-    alike = ramp(1 / np.maximum(1 - np.asarray(scores), 1e-12), 2, 20)
-    return (1 - alike) * ramp(samples, 15, 60)
-
-
-def halves_could_decide(chance: float, best: float) -> bool:
-    """Whether split halves could put a rank of this confidence ahead of the best one."""
-    return bool(chance >= best * np.exp(-abs(fitted()["halves"]["halves differ"])))
-
-
-def with_halves(chances: np.ndarray, scores: Mapping[int, float], samples: int) -> np.ndarray:
-    """Share out again the confidence of the ranks whose split halves have been scored."""
-    ranks, chances = [r for r in scores if r < len(chances) and chances[r] > 0], chances.copy()
-    if len(ranks) > 1:
-        shift = fitted()["halves"]["halves differ"] * halves_term(
-            [scores[r] for r in ranks], samples
-        )
-        chances[ranks] = chances[ranks].sum() * softmax(np.log(chances[ranks]) + shift)
-    return chances
+def plausible(chances: np.ndarray, rank: int) -> range:
+    """The fewest neighbouring ranks, ``rank`` among them, that hold 90 % of the confidence."""
+    sums = np.append(0, np.cumsum(chances))
+    spans = [range(a, b) for a in range(rank + 1) for b in range(rank + 1, len(sums))]
+    enough = (span for span in spans if sums[span.stop] - sums[span.start] >= PLAUSIBLE * sums[-1])
+    return min(enough, key=lambda span: (len(span), sums[span.start] - sums[span.stop]))

@@ -1,65 +1,32 @@
-"""The fit at each rank from 1 up, and what is measured on it."""
+"""The fit at each rank from 1 up, and what is measured on it.
+
+A fit is read through the search and the problem's objective. What holds only for least squares is
+in :mod:`.residuals`, and is left out for any other objective.
+"""
 
 from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.loadings import reconstruct, unit
-from ..algebra.spectra import gain_of_noise
+from ..algebra.loadings import hadamard, unit
 from ..backend.arrays import squared_norm
+from ..backend.linalg import gram
 from ..cp import components, consistency
+from ..cp.objective import SQUARES
 from ..cp.search import Fit, Search, Stop
-from ..options import HIGHEST_RANK, largest_rank
+from ..options import HIGHEST_RANK
+from . import residuals
+from .rule import NOISE, Measures
 
-EXACT = 1e-13
-"""The share of the sum of squares below which a residual is rounding error."""
+_EXACT, _EXACT_SQUARES = 1e-13, 1e-21  # shares of the total below which a loss is rounding error
 _NEARLY_EXACT = 1e-6  # below this share, a rough fit's loss may be mostly its own roughness
 _FEW_AGREE, _GROWING_STEPS = 0.25, 30  # a fit that few starts found may be a local minimum
 _SHORT = 4  # in a mode up to this long, loadings can be alike by chance
-
-
-class Measures(NamedTuple):
-    """What the rule knows of one rank. Sums of squares are shares of the tensor's."""
-
-    gained: float
-    """The drop in loss from the rank before."""
-    left: float
-    """The loss."""
-    chance: float
-    """What a component would gain from white noise of the residuals' size: σ²(Σ√(Iₙ - 1))²."""
-    unevenness: float
-    """How much noisier than average the data is where the newest component lies; at least 1."""
-    colour: float
-    """How much stronger than white noise the residuals are along that component's loadings, as
-    correlated noise makes them. It is a product over the modes, each at least 1."""
-    top_colour: float
-    """The same in the one mode where it is greatest."""
-    reach: float
-    """The effective number of entries that the newest component describes."""
-    kept: float
-    """How well every component of the rank before is still there, as a congruence."""
-    twins: float
-    """The highest congruence of two components in one mode, other than the samples."""
-    misfit: float
-    """100 minus CORCONDIA, with the rank as its denominator."""
-    excess: float
-    """What a free core gains for each of its spare entries, over σ². NaN if it has none."""
-    agreement: float
-    degenerate: bool
-
-    @property
-    def gain(self) -> float:
-        return self.gained / self.chance
-
-    @property
-    def exact(self) -> bool:
-        return self.left <= EXACT
 
 
 class Examined(NamedTuple):
@@ -67,14 +34,13 @@ class Examined(NamedTuple):
 
     fit: Fit
     core: consistency.Consistency
-    freed: float
-    """The sum of squares that the free core explains and the model does not."""
     newest: list[np.ndarray]
     """The unit loadings of the component that is least like any at the rank before."""
-    residuals: list[np.ndarray] | None
-    """Each slice's squared residuals, plain and weighted by the newest component. A fit that never
-    touched a large tensor has none, for they would cost a pass."""
-    colour: list[float]
+    sums: list[np.ndarray] | None
+    """Each slice's squared residuals. A fit that never touched a large tensor has none, for they
+    would cost a pass."""
+    chance: float
+    """What one more component would gain from noise, as a share of the total."""
 
 
 class Scan:
@@ -82,23 +48,24 @@ class Scan:
 
     def __init__(self, search: Search, denominator: str, sample_mode: int) -> None:
         self.search, self.denominator, self.sample_mode = search, denominator, sample_mode
+        self.problem = replace(search.problem, source=search.source)
+        self.squares = self.problem.objective is SQUARES
         self.ranks: list[Examined] = []
         self.refined: set[int] = set()
         self.final: set[int] = set()
-        self._cheapest = search.source.cheapest()
+        self._smoothness: dict[int, float] = {}
+        self._exact = _EXACT_SQUARES if self.squares else _EXACT
 
     @property
     def finished(self) -> bool:
         """Whether no further rank can be judged: the last is exact, or nothing would be left."""
-        shape, rank = self.search.source.shape, len(self.ranks) + 1
-        if rank == 1:
-            return False
-        allowed = rank <= min(largest_rank(shape), HIGHEST_RANK) and self._freedom(rank) > 0
-        return self._left(self.ranks[-1].fit) <= EXACT or not allowed
+        rank = len(self.ranks) + 1
+        allowed = rank <= min(self.problem.largest_rank, HIGHEST_RANK) and self._freedom(rank) > 0
+        return rank > 1 and (self._left(self.ranks[-1].fit) <= self._exact or not allowed)
 
     @property
     def extensible(self) -> bool:
-        modes = len(self.search.source.shape)
+        modes = len(self.problem.source.shape)
         return not self.finished and consistency.scorable(modes, len(self.ranks) + 1)
 
     def copy(self) -> Scan:
@@ -117,7 +84,7 @@ class Scan:
             self.refine(len(self.ranks))
 
     def _stalled(self, fit: Fit, before: float) -> bool:
-        """Whether a fit gains too little to be trusted as the far side of a cliff."""
+        """Whether a fit gains too little to be trusted as the far side of a drop."""
         earlier = self._left(self.ranks[-2].fit) if len(self.ranks) > 1 else 1.0
         return fit.agreement < _FEW_AGREE and before - self._left(fit) < (earlier - before) / 2
 
@@ -127,16 +94,15 @@ class Scan:
         pairs = zip(self.ranks[-1].fit.loadings, fit.loadings, strict=True)
         start = [np.concatenate([old, new[:, [index]]], axis=1) for old, new in pairs]
         plan = replace(search.plan, max_iter=_GROWING_STEPS, tol=search.plan.trial_tol)
-        grown = Search(replace(search.problem, source=search.source), plan, search.seed).refine(
-            start
-        )
+        grown = Search(self.problem, plan, search.seed).refine(start)
         return replace(grown, stopped=Stop.ROUGH, agreement=fit.agreement, starts=fit.starts)
 
     def refine(self, rank: int) -> None:
         """Let a rough fit converge."""
         fit = self.ranks[rank - 1].fit
         if rank not in self.refined and not fit.converged:
-            self.ranks[rank - 1] = self._examine(self.search.refine(fit.loadings))
+            refined = replace(self.search.refine(fit.loadings), agreement=fit.agreement)
+            self.ranks[rank - 1] = self._examine(refined)
         self.refined.add(rank)
 
     def converge(self, rank: int) -> None:
@@ -147,66 +113,51 @@ class Scan:
         self.refined.add(rank)
 
     def measures(self) -> list[Measures]:
-        source, found, before = self.search.source, [], 1.0
-        chance = gain_of_noise(source.shape)
-        for rank, (fit, core, freed, newest, residuals, colour) in enumerate(self.ranks, start=1):
+        found, before = [], 1.0
+        for rank, (fit, core, newest, sums, chance) in enumerate(self.ranks, start=1):
             left = min(before, self._left(fit))
-            variance = left / max(1, self._freedom(rank))
+            doubt = math.exp(math.sqrt(2 / max(1, self._freedom(rank))))  # one standard error
+            misfit = squared_norm(core.core - core.target) / (squared_norm(core.target) or 1)
             found.append(
                 Measures(
                     gained=before - left,
-                    left=left,
-                    chance=chance * variance,
-                    unevenness=_unevenness(residuals, source.shape) if residuals else 1.0,
-                    colour=math.prod(colour),
-                    top_colour=max(colour),
-                    reach=math.prod(1 / (float((rows**4).sum()) or 1.0) for rows in newest),
+                    chance=chance,
+                    noise=chance * doubt * (residuals.unevenness(sums) if sums else 1),
+                    stray=self.squares and self._roomy and bool(residuals.are_stray(newest)[0]),
                     kept=float(self._overlaps(fit).max(axis=0).min()) if rank > 1 else 1.0,
                     twins=self._twins(fit),
-                    misfit=100
-                    * squared_norm(core.core - core.target)
-                    / (squared_norm(core.target) or 1),
-                    excess=freed
-                    / (self.spare(rank) or math.nan)
-                    / (variance * source.squared_norm),
-                    agreement=self.search.rough(rank).agreement,
-                    degenerate=fit.degenerate,
+                    misfit=100 * misfit,
+                    exact=left <= self._exact,
                 )
             )
             before = left
         return found
 
-    def spare(self, rank: int) -> int:
-        """The core's freedom beyond the model's. Constraints leave it some even at rank 2."""
-        spare = consistency.spare_entries(self.search.source.shape, rank)
-        return max(spare, (rank - 1) * rank * sum(self.search.problem.nonnegative))
+    def signal(self, measures: list[Measures]) -> float:
+        """The strongest gain over that of noise, even of noise that neighbours share."""
+        index = int(np.argmax([item.signal for item in measures]))
+        item, (fit, _, newest, *_) = measures[index], self.ranks[index]
+        # Smoothness takes passes, and can hardly explain more than the longest mode's length.
+        if not self.squares or not 1 < item.signal < NOISE[1] * max(self.problem.source.shape):
+            return item.signal
+        if index not in self._smoothness:
+            self._smoothness[index] = residuals.smoothness(self.problem.source, fit, newest)
+        return min(item.signal, item.counted / item.chance / self._smoothness[index])
+
+    @property
+    def _roomy(self) -> bool:
+        """Whether the tensor is large enough for a loading not to be one index by chance."""
+        return self.problem.source.observations >= 100
 
     def _examine(self, fit: Fit) -> Examined:
         index = self._newest(fit)
-        newest, residuals = [unit(rows[:, index : index + 1]) for rows in fit.loadings], None
-        if fit.polished:
-            weights = [np.concatenate([np.ones_like(rows), rows**2], axis=1) for rows in newest]
-            residuals = [s[0] for s in self.search.source.squared_residuals(fit.loadings, weights)]
+        newest, sums = [unit(rows[:, index : index + 1]) for rows in fit.loadings], None
+        if self.squares and fit.polished:
+            sums = residuals.by_slice(self.problem.source, fit, newest)
+        source, total = self.problem.source, self.problem.total
+        chance = self.problem.objective.noise_gain(source, fit.loadings, self._left(fit) * total)
         core = self.search.diagnose(fit, self.denominator)
-        freed = core.excess(self.search.source)
-        return Examined(fit, core, freed, newest, residuals, self._colour(fit, newest))
-
-    def _colour(self, fit: Fit, newest: Sequence[np.ndarray]) -> list[float]:
-        """For each mode, the residuals' variance along a loading over their mean variance.
-
-        It is taken as 1 for a large tensor that is not in memory.
-        """
-        source = self._cheapest
-        if not source.in_memory or self._left(fit) <= EXACT:
-            return [1.0]
-        if not source.complete:
-            source = source.whole().filled(reconstruct(fit.loadings)[0])
-        found = []
-        for mode, along in enumerate(newest):
-            data = source.project([along if n == mode else None for n in range(len(newest))])
-            model = [r @ along[0].T if n == mode else r for n, r in enumerate(fit.loadings)]
-            found.append(max(1.0, squared_norm(data - reconstruct(model)) * along.size / fit.loss))
-        return found
+        return Examined(fit, core, newest, sums, chance / total)
 
     def _newest(self, fit: Fit) -> int:
         return int(self._overlaps(fit).max(axis=1).argmin()) if fit.loadings[0].shape[1] > 1 else 0
@@ -217,20 +168,14 @@ class Scan:
         return abs(components.congruence(fit.loadings, before.loadings))[0]
 
     def _twins(self, fit: Fit) -> float:
-        modes = enumerate(fit.loadings)
-        units = [unit(r[0]) for n, r in modes if n != self.sample_mode and r.shape[2] > _SHORT]
-        return max((float(abs(np.triu(rows @ rows.T, 1)).max()) for rows in units), default=0.0)
+        cosines = [gram(unit(rows))[0] for rows in fit.loadings]
+        pairs = np.triu(hadamard(cosines) > components.DEGENERATE, 1)
+        modes = [n for n, rows in enumerate(fit.loadings) if rows.shape[2] > _SHORT]
+        alike = (abs(cosines[n] * pairs).max() for n in modes if n != self.sample_mode)
+        return float(max(alike, default=0.0))
 
     def _left(self, fit: Fit) -> float:
-        return max(fit.loss / self.search.source.squared_norm, EXACT)
+        return max(fit.loss / self.problem.total, self._exact)
 
     def _freedom(self, rank: int) -> int:
-        """Observations beyond the model's parameters."""
-        source = self.search.source
-        return source.observations - rank * (sum(source.shape) - len(source.shape) + 1)
-
-
-def _unevenness(residuals: Sequence[np.ndarray], shape: Sequence[int]) -> float:
-    local = sum(math.sqrt(sums[1].sum()) for sums in residuals) ** 2
-    even = residuals[0][0].sum() / math.prod(shape) * sum(map(math.sqrt, shape)) ** 2
-    return max(1.0, float(local / even)) if even else 1.0
+        return self.problem.objective.freedom(self.problem.source, rank)

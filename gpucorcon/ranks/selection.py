@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .. import options
+from ..backend.arrays import move
+from ..cp.consistency import spare_entries
+from ..cp.constraints import FREE
+from ..cp.plan import Plan
+from ..cp.problem import Problem
+from ..cp.search import Search
+from ..cp.specification import constrained_modes
+from ..data import DenseSource
+from ..data.snapshot import fingerprint, snapshot, unchanged
 from ..data.tensors import Tensor
 from ..errors import InputError
 from ..models import influence
 from ..models.model import CPModel
 from ..options import Progress
-from . import cautions, halves, reasons, reduction, rule
-from .halves import SplitHalf
-from .result import Evidence, RankSelection
-from .scan import Measures, Scan
+from . import cautions, reasons, residuals, rule
+from .checks import Checks, Work
+from .record import Evidence, SelectionRecord
+from .rule import Measures
+from .scan import Scan
 
 THRESHOLD_RANKS = 8
 """How far the threshold rule looks, unless it is told. It has no evidence of where to stop."""
 
 _LOOK_AHEAD = 3  # ranks past max_rank that may be fitted to judge it
 _LISTED = 0.01  # the confidence from which a rank is a candidate
+_STRAY = 3  # a stray cell is left out from this many times the gain of noise
+_MOST_STRAYS, _MOST_SCANS = 0.01, 4  # as a share of the cells; each removal takes a new scan
 
 
 @dataclass(frozen=True)
@@ -34,35 +49,51 @@ class Settings:
     sample_mode: int
 
 
-@dataclass
 class Selector:
     """The work on one tensor. A selection keeps it, to go on to the rank that the user picks."""
 
-    scan: Scan
-    tensor: Tensor
-    settings: Settings
-    chances: np.ndarray = field(default_factory=lambda: np.ones(1))
-    """The confidence in each rank from 0 up. What they lack of 1 lies beyond the scan."""
-    splits: dict[int, SplitHalf] = field(default_factory=dict)
-    spreads: dict[int, tuple[float, float, float]] = field(default_factory=dict)
+    def __init__(
+        self, tensor: Tensor, problem: Problem, plan: Plan, seed: int, settings: Settings
+    ) -> None:
+        own = snapshot(problem.source)
+        self._marks = None if own else fingerprint(problem.source)
+        self.tensor, self.settings = replace(tensor, source=own or tensor.source), settings
+        search = Search(replace(problem, source=own or problem.source), plan, seed)
+        self.scan = Scan(search, settings.denominator, settings.sample_mode)
+        self.chances = np.ones(1)
+        """The confidence in each rank from 0 up. What they lack of 1 lies beyond the scan."""
+        self.left_out = self.left_in = np.zeros((0, len(tensor.shape)), dtype=int)
+        """Stray cells, a row for each."""
+        self._scans = 1
 
-    def select(self, progress: Progress | None) -> RankSelection:
-        self._fit(progress)
-        leading = self._chance(self._best())
-        for rank in self._contenders():
-            self._resample(rank, split=rule.halves_could_decide(self._chance(rank), leading))
-        scores = {rank: found.score for rank, found in self.splits.items()}
-        samples = self.tensor.source.shape[self.settings.sample_mode]
-        self.chances = rule.with_halves(self.chances, scores, samples)
-        if best := self._best():  # the halves may have put a rival ahead
-            self.scan.converge(best)
-            self._resample(best, split=True)
+    def select(self, progress: Progress | None) -> SelectionRecord:
+        """Add rough ranks while they could change the answer, and converge the winner."""
+        asked = self.settings.max_rank
+        last = asked + _LOOK_AHEAD if asked else math.inf
+        least = int(max(asked or 0, min(rule.FEWEST_RANKS, last)))
+        while True:
+            scan, done = self.scan, len(self.scan.ranks)
+            if done >= least or not scan.extensible:
+                measures = scan.measures()
+                self.chances, goes_on = rule.chances(measures, scan.signal(measures), scan.finished)
+                if self._drops_strays(measures):
+                    continue
+                if not (goes_on and scan.extensible and done < last):
+                    if self._improves():
+                        continue
+                    break
+            if progress:
+                progress(done, max(least, done + 1))
+            scan.extend()
+            if self.settings.rule == "threshold" and done < (asked or 0):
+                scan.refine(done + 1)
         if progress:
-            progress(len(self.scan.ranks), len(self.scan.ranks))
-        return self._result(self._best(), by_user=False)
+            progress(done, done)
+        return self._record(scan, self._best(), by_user=False)
 
-    def at(self, rank: int) -> RankSelection:
+    def at(self, rank: int) -> SelectionRecord:
         scan, rank = self.scan.copy(), options.rank(rank, self.tensor.source.shape)
+        self._verify()
         while len(scan.ranks) < rank:
             if not scan.extensible:
                 raise InputError(
@@ -71,149 +102,165 @@ class Selector:
                 )
             scan.extend()
         scan.converge(rank)
-        other = replace(self, scan=scan, splits=dict(self.splits), spreads=dict(self.spreads))
-        other._resample(rank, split=True)
-        return other._result(rank, by_user=True)
+        return self._record(scan, rank, by_user=True)
 
-    def _fit(self, progress: Progress | None) -> None:
-        """Add rough ranks while the evidence goes on, and converge those that could win."""
-        scan, asked = self.scan, self.settings.max_rank
-        while True:
-            done = len(scan.ranks)
-            if done >= (asked or rule.FEWEST_RANKS) or not scan.extensible:
-                self.chances = rule.chances(scan.measures(), scan.finished)
-                if not self._goes_on():
-                    if self._improve():
-                        continue
-                    return
-            if progress:
-                progress(done, max(asked or rule.FEWEST_RANKS, done + 1))
-            scan.extend()
-            if self.settings.rule == "threshold" and done < (asked or 0):
-                scan.refine(done + 1)
+    def _verify(self) -> None:
+        if self._marks is not None and not unchanged(self._marks, fingerprint(self.tensor.source)):
+            raise InputError(
+                "the tensor has changed since its rank was selected, and was too large to keep a"
+                " copy of: select the rank again"
+            )
 
-    def _improve(self) -> bool:
-        """Converge one more rank that could win, if any is left. The best gets the full search.
+    def _improves(self) -> bool:
+        """Converge the winner, if that is still to do.
 
-        What a rough fit leaves undone passes for another component, so a lower rank gets the
-        benefit of the doubt.
+        What a rough fit leaves undone passes for another component, so the rank below goes first.
         """
         scan, best = self.scan, self._best()
-        lower = [rank for rank in self._candidates() if 0 < rank < best]
-        if rivals := set(self._contenders() + lower) - scan.refined - {best}:
-            scan.refine(max(rivals, key=self._chance))
+        if best > 1 and best - 1 not in scan.refined and self._chance(best - 1) >= _LISTED:
+            scan.refine(best - 1)
         elif best and best not in scan.final:
             scan.converge(best)
         else:
             return False
         return True
 
-    def _goes_on(self) -> bool:
-        done, asked = len(self.scan.ranks), self.settings.max_rank
-        allowed = self.scan.extensible and (asked is None or done < asked + _LOOK_AHEAD)
-        return allowed and rule.unsettled(self.chances)
+    def _drops_strays(self, measures: list[Measures]) -> bool:
+        """Start again without the stray cells, if the winner or the next rank spends on any."""
+        scan, self.left_in = self.scan, self.left_in[:0]
+        strays = [item for item in measures[: self._best() + 1] if item.stray]
+        if not any(item.gained > _STRAY * item.noise for item in strays):
+            return False
+        source, least = scan.problem.source.cheapest(), _STRAY * measures[-1].noise
+        cells = residuals.stray_cells(
+            source, scan.ranks[-1].fit.loadings, least * scan.problem.total
+        )
+        if len(self.left_out) + len(cells) > _MOST_STRAYS * source.observations:
+            return False
+        if not (len(cells) and source.in_memory and self._scans < _MOST_SCANS):
+            self.left_in = cells
+            return False
+        whole, kept = source.whole(), np.ones(source.shape, dtype=bool)
+        kept[tuple(cells.T)] = False
+        if not (values := whole.values * kept).any():
+            return False
+        xp, weights = self.tensor.source.xp, kept if whole.complete else kept * whole.weights
+        source = DenseSource(move(values, xp), whole.memory, move(weights, xp))
+        search = Search(
+            Problem(source, scan.problem.constraints), scan.search.plan, scan.search.seed
+        )
+        self.scan = Scan(search, scan.denominator, scan.sample_mode)
+        self.tensor, self._marks = replace(self.tensor, source=source), None
+        self.left_out, self._scans = np.concatenate([self.left_out, cells]), self._scans + 1
+        return True
+
+    @property
+    def _allowed(self) -> np.ndarray:
+        return self.chances[: (self.settings.max_rank or len(self.chances)) + 1]
+
+    def _favourite(self) -> int:
+        """The evidence's answer. That is the highest rank allowed if none of them is plausible."""
+        allowed = self._allowed
+        return len(allowed) - 1 if allowed.sum() < 1 - rule.PLAUSIBLE else rule.best(allowed)
 
     def _best(self) -> int:
-        top = min(self.settings.max_rank or len(self.scan.ranks), len(self.scan.ranks))
-        if self.settings.rule == "threshold":
-            scores = enumerate((item.core.score for item in self.scan.ranks[:top]), start=1)
-            return max((r for r, score in scores if score >= self.settings.threshold), default=0)
-        return int(np.argmax([*self.chances[:top], 1 - self.chances[:top].sum()]))
+        if self.settings.rule == "evidence":
+            return self._favourite()
+        scores = enumerate(
+            (item.core.score for item in self.scan.ranks[: self.settings.max_rank]), 1
+        )
+        return max((rank for rank, score in scores if score >= self.settings.threshold), default=0)
 
     def _chance(self, rank: int) -> float:
         return float(self.chances[rank]) if rank < len(self.chances) else 0.0
 
-    def _candidates(self) -> dict[int, float]:
-        """The answer, and then the other ranks up to ``max_rank`` that have a chance."""
-        allowed = self.chances[: (self.settings.max_rank or len(self.chances)) + 1]
+    def _record(self, scan: Scan, rank: int, by_user: bool) -> SelectionRecord:
+        measures, mode, allowed = scan.measures(), scan.sample_mode, self._allowed
+        shown = range(1, min(max(rank, self.settings.max_rank or len(measures)), len(measures)) + 1)
         others = [r for r in np.argsort(-allowed).tolist() if allowed[r] >= _LISTED]
-        return {rank: self._chance(rank) for rank in (self._best(), *others)}
-
-    def _contenders(self) -> list[int]:
-        best, *others = candidates = self._candidates()
-        rivals = [r for r in others if candidates[r] >= rule.CONTENDS]
-        return [rank for rank in (best, *rivals)[: rule.CONTENDERS] if rank]
-
-    def _resample(self, rank: int, split: bool) -> None:
-        search, mode = self.scan.search, self.settings.sample_mode
-        split &= rank not in self.splits and search.source.shape[mode] >= halves.FEWEST_SAMPLES
-        if (rank in self.spreads and not split) or not reduction.has_room(search, rank, mode):
-            return
-        small = reduction.reduced(search, rank, mode, reduction.is_small(search))
-        fit = self.scan.ranks[rank - 1].fit
-        self.spreads[rank] = reduction.spread(small, fit, search.seed, self.settings.denominator)
-        if split:
-            self.splits[rank] = halves.quickly(search, fit, small, self.tensor, mode)
-
-    def _result(self, rank: int, by_user: bool) -> RankSelection:
-        scan, search, mode = self.scan, self.scan.search, self.settings.sample_mode
-        measures, candidates = scan.measures(), self._candidates()
-        shown = max(rank, self.settings.max_rank or len(measures))
-        evidence = tuple(self._evidence(r, m) for r, m in enumerate(measures[:shown], start=1))
-        model = leverage = residuals = None
+        plausible = rule.plausible(allowed, self._favourite())
+        leverage = sums = None
         if rank:
-            model, sums = evidence[rank - 1].model, scan.ranks[rank - 1].residuals
-            leverage = influence.leverage(scan.ranks[rank - 1].fit.loadings[mode][0].T)
-            leverage = self.tensor.widen(mode, leverage)
-            residuals = None if sums is None else self.tensor.widen(mode, sums[mode][0])
-        found = RankSelection(
+            fit, source = scan.ranks[rank - 1].fit, scan.problem.source
+            leverage = self.tensor.widen(mode, influence.leverage(fit.loadings[mode][0].T))
+            if by_slice := scan.ranks[rank - 1].sums:
+                sums = self.tensor.widen(mode, by_slice[mode][0])
+            else:
+                sums = scan.problem.objective.residuals(source, fit.loadings)[mode]
+                sums = self.tensor.widen(mode, sums)
+        found = SelectionRecord(
             rank=rank,
             confidence=self._chance(rank),
-            candidates=candidates,
-            reason="",
-            cautions=(),
-            model=model,
-            halves=self.splits.get(rank),
-            evidence=evidence,
+            plausible=plausible,
+            candidates={r: self._chance(r) for r in (self._best(), *others)},
+            evidence=tuple(
+                self._evidence(scan, r, measures[r - 1], rank, plausible) for r in shown
+            ),
             shape=self.tensor.shape,
             axes=self.tensor.axes,
             sample_mode=mode,
             leverage=leverage,
-            residuals=residuals,
+            residuals=sums,
             settings={
                 **asdict(self.settings),
-                "starts": search.plan.starts,
-                "nonnegative": np.flatnonzero(search.problem.nonnegative).tolist(),
-                "seed": search.seed,
-                "backend": search.problem.source.xp.__name__,
+                "starts": scan.search.plan.starts,
+                **{
+                    name: list(modes) if isinstance(modes, tuple) else modes
+                    for name, modes in constrained_modes(scan.problem.constraints).items()
+                },
+                "seed": scan.search.seed,
+                "backend": self.tensor.source.xp.__name__,
             },
-            _selector=self,
+            strays=self._in_callers_terms(self.left_out),
         )
-        above = 1 - float(self.chances[: rank + 1].sum())
-        cut_short = not by_user and rank == min(shown, len(measures)) and above > 0.5
-        return replace(
-            found,
-            reason=reasons.reason(found, measures, by_user, cut_short),
-            cautions=tuple(cautions.about(found, scan, measures, by_user, cut_short)),
-        )
+        cut_short = bool(allowed.sum() < 0.5)
+        said = cautions.about(found, scan, cut_short, self._in_callers_terms(self.left_in), by_user)
+        reason = reasons.reason(found, measures, by_user, cut_short)
+        return replace(found, reason=reason, cautions=tuple(said))
 
-    def _evidence(self, rank: int, measures: Measures) -> Evidence:
-        fit, core = self.scan.ranks[rank - 1][:2]
-        model = CPModel.of(fit, self.scan.search.problem, self.tensor)
-        if self.settings.rule == "threshold":
-            supported = core.score >= self.settings.threshold
+    def _in_callers_terms(self, cells: np.ndarray) -> tuple[tuple[int, ...], ...]:
+        kept = self.tensor.kept
+        indices = [kept[n][index] if n in kept else index for n, index in enumerate(cells.T)]
+        return tuple(map(tuple, np.transpose(indices).tolist()))
+
+    def _evidence(
+        self, scan: Scan, rank: int, measures: Measures, chosen: int, plausible: range
+    ) -> Evidence:
+        (fit, core, *_), settings = scan.ranks[rank - 1], self.settings
+        model = CPModel.of(fit, scan.search.problem, self.tensor)
+        model = replace(model, sample_mode=settings.sample_mode)
+        if settings.rule == "threshold":
+            supported = core.score >= settings.threshold
             verdict = "consistent core" if supported else "inconsistent core"
         else:
-            supported = rank in self._contenders()
-            verdict = reasons.verdict(
-                rank, self._best(), supported, measures, self.settings.threshold
-            )
+            supported = rank in plausible
+            fault = reasons.fault(measures, fit.degenerate, settings.threshold)
+            verdict = reasons.verdict(rank, self._best(), supported, fault)
+        # Constraints leave the core some freedom beyond the model's, even at rank 2.
+        constrained = sum(c is not FREE for c in scan.problem.constraints)
+        spare = max(spare_entries(scan.problem.source.shape, rank), (rank - 1) * rank * constrained)
+        work = Work(model, scan.search, self.tensor, fit, core, scan.denominator, self._verify)
+        jobs: dict[str, Callable[[], Any]] = {}
+        if scan.squares:
+            jobs["excess"] = functools.partial(work.excess, spare)
+        if scan.squares and (rank in plausible or rank == chosen):
+            jobs["spread"] = work.spread
+        if rank == chosen:
+            jobs["halves"] = work.halves
         return Evidence(
             rank=rank,
             explained=model.explained,
             corcondia=core.score,
-            informative=self.scan.spare(rank) > 0 or core.score < 99.5,
-            spread=self.spreads.get(rank, (math.nan,) * 3),
-            gain=measures.gain,
-            excess=measures.excess,
-            agreement=fit.agreement if rank in self.scan.final else measures.agreement,
+            informative=spare > 0 or core.score < 99.5,
+            gain=measures.gained / measures.chance,
+            agreement=fit.agreement,
             twins=measures.twins if rank > 1 else math.nan,
-            split_half=self.splits[rank].score if rank in self.splits else math.nan,
             confidence=self._chance(rank),
             converged=fit.converged,
             degenerate=model.degenerate,
             supported=supported,
             verdict=verdict,
-            model=replace(model, sample_mode=self.settings.sample_mode),
+            model=model,
             core=core.core[0],
+            checks=Checks(**jobs),
         )

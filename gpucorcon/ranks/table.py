@@ -3,37 +3,29 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING, Any, Literal, get_args
-
-import numpy as np
+from typing import Any, Literal, get_args
 
 from ..errors import InputError
 from ..labels import shape_text
-from ..reporting.text import csv, number, share, table
+from ..reporting.text import csv, number, table
 from . import reasons
+from .record import Evidence, SelectionRecord
 
-if TYPE_CHECKING:
-    from .result import Evidence, RankSelection
-
-PlotKind = Literal["scores", "core", "loadings", "samples", "halves"]
+PlotKind = Literal["scores", "core", "loadings", "plausible", "samples", "halves"]
 PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
 CANNOT_FAIL = "* The core has no spare entries, so any converged unconstrained fit scores 100."
 
 COLUMNS = {
     "explained": "Percent of the observed entries' sum of squares.",
-    "CORCONDIA": "Core consistency: 100 when a free core adds nothing to the model.",
-    "compressed": "Lower to upper quartile of the score, clipped at 0, under random compression.",
     "gain": "What this rank explains beyond the one before, over what fitting noise would.",
-    "excess": "What a free core explains beyond the model, over what fitting noise would.",
-    "starts": "The share of starts that reached the best fit.",
+    "CORCONDIA": "Core consistency: 100 when a free core adds nothing to the model.",
     "twins": "The highest congruence of two components in one mode, other than the samples.",
-    "halves": "The congruence that every component reaches in most split halves; 0.95 passes.",
-    "confidence": "The chance that this rank is right, as calibrated on simulated tensors.",
+    "confidence": "The chance that this rank is right.",
 }
 
 
-def rows(selection: RankSelection) -> list[dict[str, Any]]:
+def rows(selection: SelectionRecord) -> list[dict[str, Any]]:
     """The rows of :meth:`RankSelection.summary`."""
     return [
         {
@@ -57,34 +49,26 @@ def rows(selection: RankSelection) -> list[dict[str, Any]]:
     ]
 
 
-def as_csv(selection: RankSelection) -> str:
+def as_csv(selection: SelectionRecord) -> str:
     ranks = rows(selection)
     return csv(ranks[0], (row.values() for row in ranks))
 
 
 def line(item: Evidence) -> dict[str, str]:
     """One rank's evidence, formatted for a table."""
-    low, high = number(item.spread[0], 0), number(item.spread[2], 0)
-    flags = {"degenerate": item.degenerate, "not converged": item.supported and not item.converged}
-    unsaid = [word for word, raised in flags.items() if raised and word not in item.verdict]
+    unsaid = item.degenerate and "degenerate" not in item.verdict
     return {
         "rank": str(item.rank),
         "explained": number(item.explained, 3),
-        "CORCONDIA": number(item.corcondia) + (" " if item.informative else "*"),
-        "compressed": low if low == high else f"{low}-{high}",
         "gain": number(item.gain),
-        "excess": number(item.excess),
-        "starts": share(item.agreement),
+        "CORCONDIA": number(item.corcondia) + (" " if item.informative else "*"),
         "twins": number(item.twins, 3),
-        "halves": number(
-            np.floor(100 * item.split_half + 1e-6) / 100, 2
-        ),  # 0.949 must not read 0.95
         "confidence": number(item.confidence, 2),
-        "verdict": item.verdict + (f" ({', '.join(unsaid)})" if unsaid else ""),
+        "verdict": item.verdict + " (degenerate)" * unsaid,
     }
 
 
-def text(selection: RankSelection) -> str:
+def text(selection: SelectionRecord) -> str:
     """The table, the answer with its reason, and the cautions."""
     heading = f"PARAFAC models of a {shape_text(selection.shape)} tensor"
     if "seed" in selection.settings:
@@ -98,21 +82,25 @@ def text(selection: RankSelection) -> str:
         body += f"\n{CANNOT_FAIL}"
     answer = reasons.components(selection.rank).lower()
     verdict = f"Answer: {answer}. Confidence: {selection.confidence:.2f}."
-    sentences = [f"{verdict} {reasons.runner_up(selection)}", selection.reason]
+    sentences = [f"{verdict} {reasons.choice(selection)}", selection.reason]
     sentences += [f"Caution: {caution}" for caution in selection.cautions]
     ending = "\n".join(textwrap.fill(s, 100, subsequent_indent="  ") for s in sentences)
     return f"{heading}\n\n{body}\n\n{ending}"
 
 
-def plots(selection: RankSelection) -> tuple[PlotKind, ...]:
+def plots(selection: SelectionRecord) -> tuple[PlotKind, ...]:
     """The kinds of plot that this selection has something for."""
     if selection.rank == 0:
         return ("scores",)
-    needs = {"samples": selection.residuals, "halves": selection.halves}
-    return tuple(kind for kind in PLOTS if needs.get(kind, True) is not None)
+    has = {
+        "plausible": len(selection.plausible) > 1,
+        "samples": selection.residuals is not None,
+        "halves": selection.halves is not None,
+    }
+    return tuple(kind for kind in PLOTS if has.get(kind, True))
 
 
-def at_rank(selection: RankSelection, rank: int | None = None) -> Evidence:
+def at_rank(selection: SelectionRecord, rank: int | None = None) -> Evidence:
     """The evidence, with its model, at ``rank`` or else at the recommended rank."""
     if rank is None and selection.rank == 0:
         raise InputError("there is no model, because the tensor shows no trilinear structure")
