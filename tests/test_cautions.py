@@ -58,12 +58,13 @@ def test_a_degenerate_model_and_advice_that_fits_the_options():
     def at_two(x, **options):
         return " ".join(gc.select_rank(x, max_rank=2, rng=0, **options).at(2).cautions)
 
-    assert "degenerate" in at_two(x)
-    assert "try non-negativity" in at_two(x)
-    assert "try non-negativity" not in at_two(-x) + at_two(x, nonnegative=[0])
+    assert all(word in at_two(x) for word in ("degenerate", "orthogonal", "non-negativity"))
+    assert "degenerate" not in at_two(x, orthogonal=0)
+    assert "non-negativity" not in at_two(x, nonnegative=[0])
 
 
 def test_tucker_structure_is_not_called_clear():
     rng = np.random.default_rng(0)
     x = np.einsum("abc,ia,jb,kc", rng.standard_normal((5, 5, 5)), *rng.standard_normal((3, 16, 5)))
-    assert said(x + 0.1 * rng.standard_normal(x.shape), max_rank=4)
+    found = gc.select_rank(x + 0.1 * rng.standard_normal(x.shape), max_rank=4, rng=0)
+    assert "clear rank" not in str(found)
