@@ -141,6 +141,15 @@ def test_prepare_goes_by_label(tmp_path):
         parafac(x[..., 0], 2, rng=0).prepare(x[..., 1:])
 
 
+def test_cuts_of_a_mode_without_labels_are_made_once_and_compared():
+    x = LabeledTensor(X.data, tuple(Axis(axis.name) for axis in X.axes))
+    model = parafac(center(x[:, 3:][:, ::-1]), 2, rng=0)
+    for new in (x, x[:, 3:], x[:, 3:][:, ::-1]):
+        np.testing.assert_allclose(model.predict(model.prepare(new)), model.scores, atol=1e-6)
+    with pytest.raises(InputError, match="emission is 21 at index 18 in the model and 18"):
+        parafac(x[:, 3:], 2, rng=0).predict(x[:, :-3])
+
+
 def test_the_record_passes_through_xarray_or_is_missed():
     xarray = pytest.importorskip("xarray")
     array = scale(scale(X, 0), 1).to_xarray().drop_sel(sample="a").isel(emission=slice(4, None))

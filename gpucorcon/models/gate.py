@@ -55,8 +55,8 @@ def meet(model: ModelRecord, x: Any, new: int | None = None, entry_weights: Any 
     modes = mode_order(model.axes, data.axes)
     _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
     rows = [
-        slice(None) if mode == new else _rows(model.axes[mode], model.shape[mode], axis, size)
-        for mode, axis, size in zip(modes, data.axes, data.shape, strict=True)
+        slice(None) if mode == new else _rows((model, mode), (data, n))
+        for n, mode in enumerate(modes)
     ]
     if entry_weights is None:
         weights = _remembered(model, modes, rows, new)
@@ -104,7 +104,7 @@ def to_start(model: Any, data: Input, fixed: Sequence[bool]) -> tuple[Any, list[
     given, factors = host_factors(model), []
     for n, mode in enumerate(mode_order(model.axes, data.axes)):
         try:
-            rows = _rows(model.axes[mode], model.shape[mode], data.axes[n], data.shape[n])
+            rows = _rows((model, mode), (data, n))
         except InputError:
             if fixed[n] or not (any(fixed) or mode == model.sample_mode):
                 raise
@@ -137,7 +137,7 @@ def side_by_side(
         if known:
             remedy = "fit both on the same axes, or list the mode in ignore"
             try:
-                rows = _rows(a.axes[mode], len(ours), b.axes[n], len(theirs), ("a", "b"), remedy)
+                rows = _rows((a, mode), (b, n), ("a", "b"), remedy)
             except InputError:
                 if mode == a.sample_mode:
                     continue
@@ -264,14 +264,19 @@ def _differences(*sides: tuple[Any, int, Rows]) -> tuple[list[np.ndarray], bool]
 
 
 def _rows(
-    ours: Axis,
-    length: int,
-    theirs: Axis,
-    size: int,
+    first: tuple[Any, int],
+    second: tuple[Any, int],
     owners: tuple[str, str] = ("the model", "the data"),
     remedy: str = "measure or cut the data on the model's axes",
 ) -> Rows:
-    """Our index for each of theirs, if the two axes hold the same labels."""
+    """The first's index for each of the second's, if both hold the same labels.
+
+    Each is a model or a tensor, and its mode. Cuts of one unlabelled mode go by their positions.
+    """
+    (ours, length), (theirs, size) = ((x.axes[n], x.shape[n]) for x, n in (first, second))
+    cut, other = (repeat.origins(x.preparation, x.axes[n]) for x, n in (first, second))
+    if cut and other and cut[0] == other[0] and (cut[1].size, other[1].size) == (length, size):
+        ours, theirs = replace(ours, values=cut[1]), replace(theirs, values=other[1])
     found = f"has {_extent(ours, length)}", _extent(theirs, size)
     if size == length:
         if ours.values is None or theirs.values is None or ours.values is theirs.values:

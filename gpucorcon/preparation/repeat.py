@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import fields
 from ..axes import Axis, places
 from ..errors import InputError
 from ..labels import LabeledTensor, Lost, Select, Step
@@ -24,8 +25,12 @@ def repeat(
     Where both have labels, the labels say what to keep, and not the positions.
     """
     stages, changed, pooled = axes_at(steps, axes), False, False
+    made = [_positions(step) for step in x.preparation if isinstance(step, Select)]
     for n, (step, samples) in enumerate(_with_mode(steps, sample_mode)):
         if isinstance(step, Select):
+            if not changed and _positions(step) in made:  # a reversal must not be made twice
+                made.remove(_positions(step))
+                continue
             if pooled and step.mode != samples and not step.fits(x):
                 raise InputError(
                     f"the model's samples were centred or scaled before mode {step.mode} was cut:"
@@ -49,6 +54,23 @@ def axes_at(steps: Sequence[Step], last: Sequence[Axis]) -> list[list[Axis]]:
             axes[step.mode : end] = [step.axis or Axis(name)]
         stages.append(axes)
     return stages[::-1]
+
+
+def origins(steps: Sequence[Step], axis: Axis) -> tuple[int, np.ndarray] | None:
+    """For a mode with no labels: its length before any cut, and the indices that are left."""
+    cuts = [s for s in steps if isinstance(s, Select) and s.axis and s.axis.name == axis.name]
+    if axis.values is not None or not cuts:
+        return None
+    kept = np.arange(cuts[0].length)
+    for cut in cuts:
+        if cut.length != np.size(kept):  # two modes share the name
+            return None
+        kept = kept[np.asarray(cut.index)]
+    return cuts[0].length, kept
+
+
+def _positions(step: Select) -> Any:
+    return fields.plain(replace(step, axis=None))
 
 
 def _cut(
