@@ -142,7 +142,7 @@ def _numbered_span(
 def _named_span(rows: list[Row], lines: list[int], full: list[int], top: int, room: int) -> range:
     """Take in the adjoining rows that start with a name, unless an empty line sets them apart."""
     start, stop = full[0], full[-1] + 1
-    spacing = max(np.diff(lines[start:stop]), default=1)
+    spacing = int(np.diff(lines[start:stop]).max(initial=1))
 
     def belongs(n: int, beside: int) -> bool:
         row = rows[n]
@@ -158,12 +158,10 @@ def _named_span(rows: list[Row], lines: list[int], full: list[int], top: int, ro
     while stop < len(rows) and belongs(stop, stop - 1):
         stop += 1
     # Below numbered labels, "Mean" starts a summary. Among names, only a last row is one.
-    for n in range(start + 1, stop):
-        if rows[n][0].lower() in TOTALS and (
-            n == stop - 1 or worded(tuple(row[0] for row in rows[start:n]))
-        ):
-            return range(start, n)
-    return range(start, stop)
+    end = next((n for n in range(start + 1, stop) if rows[n][0].lower() in TOTALS), stop)
+    if not worded(tuple(row[0] for row in rows[start:end])):
+        end = stop - (end < stop and rows[stop - 1][0].lower() in TOTALS)
+    return range(start, end)
 
 
 def holds_numbers(row: Row) -> bool:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import layouts, retention
+from gpucorcon.files import agreement, layouts
 from gpucorcon.files.block import Labels
 from gpucorcon.files.common import is_monotonic, listing, option, reading
 from gpucorcon.files.layouts import Matrix
@@ -21,7 +21,6 @@ _WAVELENGTHS = {
     "excitation": re.compile(r"(?i)(?<![a-z])(exc?|excitation)(?![a-z])"),
     "emission": re.compile(r"(?i)(?<![a-z])(em|emission)(?![a-z])"),
 }
-_LIGHT = 150, 3300  # the wavelengths that spectrometers reach, in nanometres
 
 
 class Part(NamedTuple):
@@ -71,17 +70,10 @@ def _spectra(matrices: list[Matrix], names: list[str], places: list[str]) -> Lab
             f"{places[at]}: from line {matrices[at].lines[0]} on, it is one spectrum and not a "
             "matrix; leave it out by picking the samples with a pattern, such as 'folder/*EEM.csv'"
         )
-    values = _common_axis("rows", matrices, places)
-    axis = Axis("wavelength", values, "nm") if _is_light(values) else Axis("row", values)
+    values = agreement.common_axis("rows", matrices, places)
+    axis = Axis("wavelength", values, "nm") if agreement.is_light(values) else Axis("row", values)
     data = np.stack([matrix.values[:, 0] for matrix in matrices])
     return LabeledTensor(data, (_sample_axis(names), axis))
-
-
-def _is_light(values: np.ndarray | None) -> bool:
-    """Whether these could be a spectrometer's wavelengths in nanometres."""
-    if values is None or values.dtype.kind != "f":
-        return False
-    return _LIGHT[0] <= values[0] <= values[-1] <= _LIGHT[1]
 
 
 def _check_no_index(data: np.ndarray, where: str, side: str) -> None:
@@ -97,11 +89,16 @@ def _check_no_index(data: np.ndarray, where: str, side: str) -> None:
 
 def join(matrices: list[Matrix], names: list[str], places: list[str]) -> LabeledTensor:
     """Stack matrices whose labels are known. Words such as "EX" among those name the modes."""
-    rows, columns = (_common_axis(side, matrices, places) for side in ("rows", "columns"))
+    rows, columns = (agreement.common_axis(side, matrices, places) for side in ("rows", "columns"))
 
     titles = ["row", "column"]
     words = [getattr(getattr(matrices[0], side), "words", "") for side in ("rows", "columns")]
-    if not any(words) and matrices[0].is_eem and _is_light(rows) and _is_light(columns):
+    if (
+        not any(words)
+        and matrices[0].is_eem
+        and agreement.is_light(rows)
+        and agreement.is_light(columns)
+    ):
         words = ["emission nm", "excitation nm"]
     said = [[name for name, word in _WAVELENGTHS.items() if word.search(text)] for text in words]
     for pair in (["emission", "excitation"], ["excitation", "emission"]):
@@ -167,7 +164,7 @@ def _is_axis(side: str, matrices: list[Matrix]) -> bool | None:
         lefts = [matrix.values[:, 0] for matrix in matrices]
         verdict = _evidence(lefts, telling)
         if first.columns and first.columns.values[0] == 0:  # the corner that MATLAB users write
-            shuffled = len(_groups([np.sort(left) for left in lefts])) == 1
+            shuffled = len(agreement.grouped([np.sort(left) for left in lefts])) == 1
             if verdict is False and shuffled and len(np.unique(lefts[0])) == len(lefts[0]):
                 return None
             return verdict is not False
@@ -176,8 +173,8 @@ def _is_axis(side: str, matrices: list[Matrix]) -> bool | None:
     verdict = _evidence(tops, telling)
     if verdict is None and first.open_rows:
         if first.values[0, 0] == 0:
-            return True if not telling or len(_groups(tops)) == 1 else None
-        if len(_groups(tops)) > 1 and _is_axis("rows", matrices):
+            return True if not telling or len(agreement.grouped(tops)) == 1 else None
+        if len(agreement.grouped(tops)) > 1 and _is_axis("rows", matrices):
             return False  # the row has its own place on the other axis
     return verdict
 
@@ -185,7 +182,7 @@ def _is_axis(side: str, matrices: list[Matrix]) -> bool | None:
 def _evidence(vectors: list[np.ndarray], telling: bool) -> bool | None:
     """An axis is in order, and the same for all samples. Measured values are neither."""
     first = vectors[0]
-    if telling and len(_groups(vectors)) == 1:
+    if telling and len(agreement.grouped(vectors)) == 1:
         varies = len(np.unique(first[~np.isnan(first)])) > 1
         return is_monotonic(first) or None if varies else False
 
@@ -194,106 +191,3 @@ def _evidence(vectors: list[np.ndarray], telling: bool) -> bool | None:
         return max((steps > 0).sum(), (steps < 0).sum()) >= max(1, 0.9 * len(steps))
 
     return None if 2 * sum(map(is_ordered, vectors)) >= len(vectors) else False
-
-
-def _common_axis(side: str, matrices: list[Matrix], places: list[str]) -> np.ndarray | None:
-    """Sort each matrix along one side, and refuse samples that differ there."""
-    mode = ("rows", "columns").index(side)
-    axes = []
-    for matrix, place in zip(matrices, places, strict=True):
-        labels = getattr(matrix, side)
-        if labels is None:
-            axes.append(np.full(matrix.values.shape[mode], np.nan))
-        elif labels.values.dtype.kind == "f" and (labels.values[1:] > labels.values[:-1]).all():
-            axes.append(labels.values)
-        else:
-            with reading(place):
-                order = _order(labels)
-            matrix.values = matrix.values.take(order, mode)
-            axes.append(labels.values[order])
-    groups = _groups(axes)
-    given = [getattr(matrix, side) for matrix in matrices]
-    if len(groups) > 1 and all(_is_time(labels, side) for labels in given):
-        grid = retention.shared(axes, places)
-        for matrix, axis in zip(matrices, axes, strict=True):
-            turned = matrix.values.swapaxes(0, mode)
-            matrix.values = retention.resample(turned, axis, grid).swapaxes(0, mode)
-        return grid
-    if len(groups) > 1:
-        usual = given[max(groups, key=len)[0]]
-        kinds = [
-            f"{_describe(axes[group[0]])} in {listing([places[n] for n in group], 3)}"
-            for group in groups[:6]
-        ]
-        kinds += filter(None, (_slip(given[n], usual, places[n]) for n, *_ in groups[:6]))
-        raise InputError(
-            f"the samples differ in the axis of their {side}: {'; '.join(kinds)}; correct them, "
-            "export them on one grid, or pick those that agree with a pattern"
-        )
-    return None if getattr(matrices[0], side) is None else axes[0]
-
-
-def _order(labels: Labels) -> np.ndarray:
-    """The permutation that sorts numbers. Names keep their order."""
-    values = labels.values
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    faulty = (ordered != ordered) | np.r_[False, ordered[1:] == ordered[:-1]]
-    if faulty.any():
-        at = order[faulty.argmax()]
-        text = f"{values[at]:g}" if values.dtype.kind == "f" else str(values[at])
-        raise InputError(
-            f"line {labels.lines[at]} has the axis value {text!r}, which is missing or repeated; "
-            "give each row and column its own"
-        )
-    if values.dtype.kind == "f":
-        return order
-    for name, line in zip(values, labels.lines, strict=True):
-        check_decoded(name, f"line {line}")
-    return np.arange(len(values))
-
-
-def _groups(axes: Sequence[np.ndarray]) -> list[list[int]]:
-    """Group axes that differ by no more than the rounding of six printed digits, up to a few."""
-    groups: list[list[int]] = []
-    seen: dict[bytes, list[int]] = {}
-    for at, axis in enumerate(axes):
-        key = axis.tobytes()
-        if key not in seen:
-            seen[key] = next((group for group in groups[:6] if _alike(axes[group[0]], axis)), [])
-            if not seen[key]:
-                groups.append(seen[key])
-        seen[key].append(at)
-    return groups
-
-
-def _alike(a: np.ndarray, b: np.ndarray) -> bool:
-    numbers = a.dtype.kind == b.dtype.kind == "f" and a.shape == b.shape
-    return numbers and np.allclose(a, b, rtol=1e-5, atol=0, equal_nan=True)
-
-
-def _is_time(labels: Labels | None, side: str) -> bool:
-    """Whether the file calls an axis time, or it has many rows and starts below any wavelength."""
-    if labels is None or labels.values.dtype.kind != "f":
-        return False
-    many = side == "rows" and len(labels.values) >= 50 and labels.values.min() < _LIGHT[0]
-    return bool(layouts.TIME.search(labels.words)) or (many and "nm" not in labels.words)
-
-
-def _slip(labels: Labels | None, usual: Labels | None, place: str) -> str:
-    """Name the first label that sets a sample apart from the others, if they are as many."""
-    if labels is None or usual is None or labels.values.shape != usual.values.shape:
-        return ""
-    for own, other, line in zip(labels.values, usual.values, labels.lines, strict=True):
-        if own != other and not _alike(np.array([own]), np.array([other])):
-            own, other = (f"{v:.10g}" if isinstance(v, float) else f"'{v}'" for v in (own, other))
-            return f"line {line} of {place} has {own} in place of {other}"
-    return ""
-
-
-def _describe(axis: np.ndarray) -> str:
-    if axis.dtype.kind == "U":
-        return f"{len(axis)} named {listing(axis.tolist(), 4)}"
-    if np.isnan(axis).all():
-        return f"{len(axis)} with no labels"
-    return f"{len(axis)} from {axis[0]:g} to {axis[-1]:g}"
