@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +16,19 @@ from gpucorcon.errors import BackendError, InputError
 from gpucorcon.files import load
 from gpucorcon.labels import Axis, LabeledTensor
 
-__all__ = ["PlantedTensor", "amino", "bread", "chromatograms", "fluorescence", "lakes", "sugar"]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = [
+    "PlantedTensor",
+    "amino",
+    "bread",
+    "chromatograms",
+    "fluorescence",
+    "lakes",
+    "messages",
+    "sugar",
+]
 
 _URL = (
     "https://raw.githubusercontent.com/andrewssobral/nway/a6dc5b3970ef395c03fc7e6dc1ea2fc105185b86/"
@@ -209,6 +222,40 @@ def chromatograms(
         Axis("mass", np.arange(40, 40 + masses), "m/z"),
     )
     return PlantedTensor(data, axes, "simulated runs", factors=(areas, profiles, spectra))
+
+
+def messages() -> DataFrame:
+    """A simulated log of a firm's messages over four weeks, with a row for each.
+
+    Four teams of twelve write among themselves on weekdays. In the third week, sales also writes to
+    support. That makes five components, and some people are far busier than others.
+
+    Returns
+    -------
+    pandas.DataFrame
+        With the columns ``sender``, ``receiver`` and ``time``. The same on every call.
+
+    Examples
+    --------
+    >>> messages().columns.tolist()
+    ['sender', 'receiver', 'time']
+    """
+    from pandas import DataFrame
+
+    generator, teams = np.random.default_rng(0), ("design", "finance", "sales", "support")
+    people = np.array([[f"{team}-{n:02}" for n in range(1, 13)] for team in teams])
+    busy = generator.lognormal(0, 0.8, people.shape)
+    busy /= busy.sum(axis=1, keepdims=True)
+    weekdays = np.flatnonzero(np.arange(28) % 7 < 5)
+    flows = [(team, team, weekdays, 2400 - 300 * team) for team in range(4)]
+    parts = []
+    for source, target, days, count in (*flows, (2, 3, weekdays[10:15], 900)):
+        pair = [generator.choice(people[n], count, p=busy[n]) for n in (source, target)]
+        minutes = 1440 * generator.choice(days, count) + generator.integers(480, 1080, count)
+        parts.append((*pair, np.datetime64("2024-01-01T00:00:00") + 60 * minutes))
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    log = DataFrame(dict(zip(("sender", "receiver", "time"), columns, strict=True)))
+    return log.sort_values("time", kind="stable", ignore_index=True)
 
 
 def sugar(*, complete: bool = True) -> LabeledTensor:
