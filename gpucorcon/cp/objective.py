@@ -58,7 +58,9 @@ class Objective(ABC):
         """Random starts that the constraints allow."""
         return [c.draw(rows) for c, rows in zip(constraints, normal(source.shape), strict=True)]
 
-    def regroup(self, source: Source, fit: Fits, rng: np.random.Generator, tol: float) -> Fits:
+    def regroup(
+        self, source: Source, fit: Fits, rng: np.random.Generator, tol: float, steps: int
+    ) -> Fits:
         """A quick fit from a random rearrangement of one fit's components."""
         return fit
 

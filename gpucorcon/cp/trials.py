@@ -90,10 +90,11 @@ class TensorTrials:
     def _regroup(self, fits: Fits, rank: int, turn: int) -> None:
         """Improve a round's best fit in place. Each try begins at the best so far."""
         plan, rng = self.plan, np.random.default_rng([self.seed, _KEY, rank, turn])
+        steps = plan.route(self.problem, rank).trial_steps
         leader, failures = self.handicapped(fits).argmin(keepdims=True), 0
         for _ in range(tries := math.ceil(plan.regroupings * plan.starts)):
             best = fits.take(leader)
-            rival = self.problem.objective.regroup(self.source, best, rng, plan.trial_tol)
+            rival = self.problem.objective.regroup(self.source, best, rng, plan.trial_tol, steps)
             gain = float(1 - self.handicapped(rival)[0] / (self.handicapped(best)[0] or np.nan))
             if gain > 0:
                 fits.improve(leader, rival)

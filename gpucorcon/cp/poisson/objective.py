@@ -27,7 +27,7 @@ from .fibres import Fibres
 from .steps import Deviance, Momentum, Point
 
 _COPIES = 12  # of one model's loadings, during a step
-_SPLIT_STEPS, _MERGED_STEPS = 14, 10
+_SPLIT, _MERGED = 0.75, 0.55  # of a start's steps, for the two stages of regrouping
 _LOOSE = 1e-3  # the floor under regrouped loadings, from which an index can join a component
 _NOISE = 1.5  # measured on planted counts, from 0.5 to 20 % dense
 
@@ -53,8 +53,9 @@ def _loadings(task: Deviance, models: np.ndarray) -> list[np.ndarray]:
     return [np.ascontiguousarray(transpose(factors)) for factors in task.split(models)]
 
 
-def _stepped(task: Deviance, model: np.ndarray, tol: float, steps: int) -> Point:
-    return descend(task, task.evaluate(task.floored(model, _LOOSE)), Momentum, tol, steps).point
+def _stepped(task: Deviance, model: np.ndarray, tol: float, steps: float) -> Point:
+    start = task.evaluate(task.floored(model, _LOOSE))
+    return descend(task, start, Momentum, tol, math.ceil(steps)).point
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,15 @@ class Poisson(Objective):
         size = batch_size(np, self.working_bytes(source, starts[0].shape[1]))
         return Fits.join(in_batches(some, len(starts[0]), size))
 
-    def regroup(self, source: Source, fit: Fits, rng: np.random.Generator, tol: float) -> Fits:
+    def regroup(
+        self, source: Source, fit: Fits, rng: np.random.Generator, tol: float, steps: int
+    ) -> Fits:
         """Split some components, let them settle, and merge as many."""
         task = deviance_of(source)
         counts = regroup.as_counts(task.split(_models(task, fit.loadings)[0]))
-        wider = _stepped(task, regroup.as_model(regroup.split(counts, rng)), tol, _SPLIT_STEPS)
+        wider = _stepped(task, regroup.as_model(regroup.split(counts, rng)), tol, _SPLIT * steps)
         merged = regroup.merge(regroup.as_counts(task.split(wider.model[0])), counts[0].shape[1])
-        point = _stepped(task, regroup.as_model(merged), tol, _MERGED_STEPS)
+        point = _stepped(task, regroup.as_model(merged), tol, _MERGED * steps)
         return fit._replace(loadings=_loadings(task, point.model), loss=point.loss)
 
     def working_bytes(self, source: Source, rank: int) -> int:
