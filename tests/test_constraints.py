@@ -12,6 +12,7 @@ from references import corcondia, explained, full, on_host, planted, with_gaps
 from scipy.optimize import isotonic_regression
 
 import gpucorcon as gc
+from gpucorcon.cli import main
 from gpucorcon.cp.least_squares.one_peak import one_peak
 
 
@@ -212,3 +213,25 @@ def test_nonnegative_scores_never_turn_fixed_spectra_over(seed):
     model = gc.parafac(x, 3, init=start, fixed=[1, 2], nonnegative=True)
     np.testing.assert_allclose(model.factors[1], b / np.linalg.norm(b, axis=0))
     assert model.explained >= explained(x, (np.ones(3), [a, b, c]))
+
+
+def test_the_commands_take_constraints_and_weights(tmp_path, monkeypatch):
+    """The weights are cut as the data is, and the saved model predicts under them."""
+    monkeypatch.chdir(tmp_path)
+    x = peaks()[0]
+    w = np.random.default_rng(0).lognormal(0, 1, x.shape)
+    np.save("x.npy", x)
+    np.save("w.npy", w)
+    data = "x.npy --exclude 2 --entry-weights w.npy"
+    fit = f"fit {data} --slice :,::-1 --rank 3 --unimodal 1 --orthogonal 2 --seed 0 --save m.json"
+    assert main(fit.split()) == 0
+    assert main(f"predict m.json {data} --csv p.csv".split()) == 0
+    x, w = (np.delete(a[:, ::-1], 2, axis=0) for a in (x, w))
+    model, saved = (
+        gc.parafac(x, 3, unimodal=1, orthogonal=2, entry_weights=w, rng=0),
+        gc.CPModel.load("m.json"),
+    )
+    assert (saved.unimodal, saved.orthogonal) == ((1,), 2)
+    assert saved.explained == pytest.approx(model.explained)
+    scores = np.loadtxt("p.csv", delimiter=",", skiprows=1)[:, 1:4]
+    np.testing.assert_allclose(scores, saved.scores, atol=1e-6)

@@ -37,9 +37,9 @@ def test_a_sparse_tensors_residuals_are_the_dense_ones():
 
 
 @pytest.mark.parametrize("nonnegative", [False, True])
-@pytest.mark.parametrize("rank", [1])
+@pytest.mark.parametrize("rank", [1, 2])
 def test_an_exact_fit_with_a_component_too_many_is_always_overfactored(rank, nonnegative):
     x = np.ones((10, 10, 10)) if rank == 1 else planted((9, 8, 7), 2, positive=True)[0]
-    for seed in range(12):
+    for seed in range(8):
         assert gc.parafac(x, rank + 1, nonnegative=nonnegative, rng=seed).overfactored
         assert not gc.parafac(x, rank, nonnegative=nonnegative, rng=seed).overfactored

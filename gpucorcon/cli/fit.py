@@ -22,7 +22,7 @@ from ..models import file, strongest, summary, tables
 from ..models.diagnosis import PLOTS, Diagnosis
 from ..preparation import scatter
 from ..preparation.repeat import describe
-from . import common, figures, preparation
+from . import common, figures, modelling, preparation
 
 
 def run(args: Namespace) -> None:
@@ -33,11 +33,14 @@ def run(args: Namespace) -> None:
     common.reserve(args, [args.save, args.report, args.csv, args.openfluor, *folders])
     args.seed = seed = options.seed_of(args.seed)
     with common.running(args) as running:
-        settings = common.given(args, "starts", "nonnegative")
+        settings = modelling.model_options(args, x)
         model = gpucorcon.parafac(x, args.rank, **settings, **running)
         header = _header(args, x, {**settings, **running, "sample_mode": mode})
     model = replace(model, sample_mode=mode)
-    found = Diagnosis(model, x, args.memory, args.denominator or "rank")
+    found = Diagnosis(
+        model, x, args.memory, args.denominator or "rank", settings.get("entry_weights")
+    )
+    settings |= common.given(args, "entry_weights")  # the file's name in place of its values
     settings |= {"denominator": found.denominator, "seed": str(seed)}
 
     with common.finishing(args, _text(found, seed), _document(found, x.source, settings)) as files:

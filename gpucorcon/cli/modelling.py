@@ -24,6 +24,8 @@ def model_options(args: Namespace, x: LabeledTensor) -> dict[str, Any]:
 
 def entry_weights(path: str, x: LabeledTensor) -> LabeledTensor:
     """A file's weights for the data as it was read. Modes without labels are cut as it was."""
+    if path == "1":  # every entry counts alike
+        return LabeledTensor(np.ones(1), default_axes(1))
     if any(step.changes_values and not step.centres for step in x.preparation):
         raise InputError(
             "--entry-weights describes the data as it was measured, so it cannot be scaled or"

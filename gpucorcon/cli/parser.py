@@ -99,6 +99,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that fit --save wrote")
     reading.add_to(parser, required=True)
     preparing.measured(parser.add_argument_group("preparation").add_argument, "the model's")
+    fitting.entry_weights(parser.add_argument_group("model").add_argument)
     _scores(_output(parser))
 
 

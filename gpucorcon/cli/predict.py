@@ -13,7 +13,7 @@ from ..models import prediction, tables
 from ..models.model import CPModel
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable, table
-from . import common, corrections, preparation
+from . import common, corrections, modelling, preparation
 
 
 def run(args: Namespace) -> None:
@@ -27,7 +27,8 @@ def run(args: Namespace) -> None:
     early, late = (args.exclude, None) if corrections.asked(args) else (None, args.exclude)
     x = model.prepare(preparation.corrected(args, early), mode)
     x = preparation.without_samples(x, late, mode)
-    scores, explained, axis = prediction.predict(model, x, mode, explain=True)
+    weights = args.entry_weights and modelling.entry_weights(args.entry_weights, x)
+    scores, explained, axis = prediction.predict(model, x, mode, weights, explain=True)
     word = "Fmax" if args.fmax else "score"
     values = peaks.at_peaks(model, scores, x) if args.fmax else scores
     columns, labels = tables.by_component(values, word), axis.labels(len(values))

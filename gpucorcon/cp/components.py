@@ -11,7 +11,8 @@ from ..backend.linalg import diagonal, gram, inverse
 from .constraints import FIXED, Constraints
 
 DEGENERATE = -0.85
-_NOTHING = 1e-18  # of the sum of squares: well above what the solver leaves of an exact fit
+NOTHING = 1e-18
+"""A share of the sum of squares, well above what the solver leaves of an exact fit."""
 
 
 @fusable
@@ -46,7 +47,13 @@ def redundant(loadings: Sequence[Array], squared_norm: float | Array) -> Array:
     ridge = 1e-14 * xp.eye(energy.shape[1])
     inverses = [inverse(hadamard(without(grams, n)) + ridge) for n in range(len(grams))]
     own = energy / xp.abs(diagonal(xp.stack(inverses))).max(axis=0) ** 2
-    return ~(own.min(axis=1) > _NOTHING * squared_norm)
+    return ~(own.min(axis=1) > NOTHING * squared_norm)
+
+
+def dependent(loadings: Sequence[Array]) -> Array:
+    """Whether some mode's loadings are nearly dependent. If none are, no lower rank will do."""
+    xp = namespace(loadings[0])
+    return xp.linalg.eigvalsh(xp.stack([gram(unit(r)) for r in loadings])).min(axis=(0, 2)) < 1e-6
 
 
 def standard_form(loadings: Sequence[Array], constraints: Constraints) -> tuple[Array, list[Array]]:

@@ -48,6 +48,8 @@ class Fit:
     """The share of the starts that found the same components."""
     polished: bool
     """Whether it took steps on the tensor itself, and not only on a stand-in."""
+    needless: bool = False
+    """Whether it is exact, and so is the fit with one component fewer."""
 
     @property
     def converged(self) -> bool:
@@ -77,6 +79,10 @@ class Search:
                 every_round = replace(self.plan, quorum=self.plan.rounds)
                 again = self._result(*search(self._trials, rank, every_round))
                 fit = again if again.loss < fit.loss else replace(fit, starts=again.starts)
+            # An exact fit can spread a spare component over the others, where it does not show.
+            exact = components.NOTHING * self._trials.problem.total
+            if fit.loss <= exact and components.dependent(fit.loadings)[0]:
+                fit = replace(fit, needless=self.fit(rank - 1).loss <= exact)
             self._final[rank] = fit
         return self._final[rank]
 

@@ -37,6 +37,12 @@ class Specification:
         entry_weights: Any = None,
     ) -> Specification:
         given = Input.of(x).weighted(entry_weights)
+        gaps = given.weights is not None and not given.weights.all()
+        if gaps and any(centred(given.preparation, n) for n in range(len(given.shape))):
+            raise InputError(
+                "entries of weight 0 have entered the means that the data was centred with: make"
+                " them NaN before centring, and give them any weight above 0"
+            )
         asked = {"nonnegative": nonnegative, "unimodal": unimodal, "fixed": fixed}
         flags = {name: options.mode_flags(v, given.axes, name) for name, v in asked.items()}
         constraints = [

@@ -53,7 +53,9 @@ class CPModel(ModelRecord):
             explained=fit.explained,
             converged=fit.converged,
             degenerate=fit.degenerate,
-            overfactored=fit.degenerate or bool(components.redundant(fit.loadings, norm)[0]),
+            overfactored=fit.degenerate
+            or fit.needless
+            or bool(components.redundant(fit.loadings, norm)[0]),
             iterations=fit.iterations,
             axes=tensor.axes,
             stopped=fit.stopped.value,
