@@ -24,7 +24,6 @@ from gpucorcon.files import (
     netcdf,
     npy,
     r,
-    table,
     tabular,
     text,
     tiff,
@@ -99,8 +98,8 @@ def load(
     shared
         Modes that get one set of labels, the union of theirs, such as senders and receivers.
     period
-        Bin dates by ``"minute"``, ``"hour"``, ``"day"``, ``"week"``, ``"month"`` or ``"year"``.
-        ``"time=day"`` bins only the column ``time``, which may hold seconds since 1970.
+        Bin dates by ``"second"``, ``"minute"``, ``"hour"``, ``"day"``, ``"week"``, ``"month"`` or
+        ``"year"``. ``"time=day"`` bins only the column ``time``, which may be seconds since 1970.
     dates
         The format of a table's dates, such as ``"%d/%m/%Y"``.
     decimal
@@ -139,16 +138,16 @@ def load(
         "sheet": sheet,
     }
     given = {name: value for name, value in layout.items() if value is not None}
+    for name, choices in (("decimal", (".", ",")), ("axes", layouts.AXES)):
+        if name in given and given[name] not in choices:
+            allowed = " or ".join(map(repr, choices))
+            raise InputError(f"{option(name)} must be {allowed}, not {given[name]!r}")
     if columns.is_frame(path):
         with reading("the data frame"):
-            return _call(functools.partial(_read_frame, path), request, given)
+            return _call(functools.partial(tabular.read_frame, path), request, given)
     paths = _paths(path)
     source = str(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
     with reading(source):
-        for name, choices in (("decimal", (".", ",")), ("axes", layouts.AXES)):
-            if name in given and given[name] not in choices:
-                allowed = " or ".join(map(repr, choices))
-                raise InputError(f"{option(name)} must be {allowed}, not {given[name]!r}")
         files = inputs(path)
         if len(files) == 1 and not _is_stacked(files[0], paths[0], request):
             read = functools.partial(_reader(files[0], encoding), files[0])
@@ -171,10 +170,6 @@ def _call(read: Reader, request: Request, given: dict[str, Any]) -> LabeledTenso
         if name not in takes:
             raise InputError(f"{option(name)} does not apply to this format; leave it out")
     return read(**given)
-
-
-def _read_frame(frame: Any, request: Request) -> LabeledTensor:
-    return table.fold(columns.from_frame(frame), request)
 
 
 def inputs(path: PathLike | Sequence[PathLike]) -> list[Path]:

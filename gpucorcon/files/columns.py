@@ -120,7 +120,7 @@ def is_frame(source: Any) -> bool:
     return hasattr(source, "iloc") or (hasattr(source, "to_pandas") and hasattr(source, "columns"))
 
 
-def from_frame(frame: Any) -> Table:
+def from_frame(frame: Any, decimal: str | None) -> Table:
     """A data frame's columns, after those of its index unless that only names the rows."""
     frame = frame if hasattr(frame, "iloc") else frame.to_pandas()
     if frame.ndim == 1:
@@ -135,7 +135,7 @@ def from_frame(frame: Any) -> Table:
             columns.append(_from_pandas(name, index.get_level_values(n)))
     kept = {column.name for column in columns}  # set_index(drop=False) leaves a column in both
     columns += [_from_pandas(name, cells) for name, cells in frame.items() if name not in kept]
-    return Table(columns, range(1, len(frame) + 1), Sheet([], [], "."))
+    return Table(columns, range(1, len(frame) + 1), Sheet([], [], decimal, ","))
 
 
 def _from_pandas(heading: Any, series: Any) -> Column:

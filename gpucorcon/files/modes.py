@@ -10,13 +10,14 @@ import numpy as np
 
 from gpucorcon.errors import InputError
 from gpucorcon.files import times
-from gpucorcon.files.columns import Column, Table, find, keys, without
+from gpucorcon.files.columns import Column, Table, find, keys, names, without
 from gpucorcon.files.common import option
 from gpucorcon.files.request import Request
 from gpucorcon.files.text import check_decoded, is_number
 
 # What reads as a number but would not come back from one: 007, 1E2, or more digits than fit.
 CODE = re.compile(r"0\d+|\d+[eE]\d+|-?\d{16,}")
+_EXAMPLE = "%d/%m/%y %H:%M"
 _UNIX_SECONDS = 1e8, 1e10  # 1973 to 2286, so neither milliseconds nor 20240131
 
 
@@ -43,10 +44,16 @@ def build(table: Table, columns: list[Column], request: Request) -> list[Mode]:
             reader = _Reader(table, group, without(columns, *group), request)
             modes |= zip(group, reader.modes(period if column in binned else ""), strict=True)
     if period and not any(modes[column].levels.dtype.kind == "M" for column in binned):
+        unix = [column.name for column in columns if _from_unix(column) is not column]
+        remedy = f"write them as dates, or give their format, such as {option('dates', _EXAMPLE)}"
+        if unix:
+            named = option("period", f"{unix[-1]}={period}")
+            remedy = f"if {unix[-1]!r} holds seconds since 1970, give {named}"
+        raise InputError(f"has no dates in {names(binned)} to bin by the {period}; {remedy}")
+    if request.dates and not any(mode.levels.dtype.kind == "M" for mode in modes.values()):
         raise InputError(
-            f"{option('period')} needs a mode of dates, and none has any; give their format, such "
-            f"as {option('dates', '%d/%m/%y %H:%M')}, or name a column of seconds since 1970, "
-            f"as in {option('period', f'{columns[-1].name}={period}')}"
+            f"has no dates written as {request.dates} in {names(columns)}; correct "
+            f"{option('dates')}, or leave it out"
         )
     found: list[Mode] = []
     for column in columns:
@@ -77,11 +84,12 @@ class _Reader(NamedTuple):
         for column in columns:
             self._check_filled(column)
         unit = columns[0].unit
-        if len({column.cells.dtype.kind for column in columns}) == 1 and not columns[0].is_text:
+        kinds = {column.cells.dtype.kind for column in columns}
+        if kinds == {"M"} or (kinds in ({"f"}, {"i"}) and not self.request.dates):
             labels = np.concatenate([column.levels for column in columns])
             levels, codes = np.unique(labels, return_inverse=True)
         else:
-            cells = [_tidy(cell) for column in columns for cell in plain(column.levels).tolist()]
+            cells = [cell for column in columns for cell in _tidy(plain(column.levels))]
             levels, codes, unit = self._from_text(cells, period)
         levels = levels if period and levels.dtype.kind == "M" else plain(levels)
         codes = codes.astype(np.min_scalar_type(len(levels)))
@@ -138,6 +146,7 @@ class _Reader(NamedTuple):
             if 2 * bad.sum() < len(cells) and (period or self.request.modes is None):
                 self._refuse_stray(cells, int(bad.argmax()), "dates", keep=not period)
             return None
+        found = dict({d.tobytes(): (form, d) for form, d in found.items()}.values())
         if len(found) == 1:
             return dates
         if not period and any((np.diff(d) > np.timedelta64(0)).all() for d in found.values()):
@@ -194,8 +203,13 @@ def _from_unix(column: Column) -> Column:
     return Column(column.name, seconds.astype("datetime64[s]"), column.picks, zone="UTC")
 
 
-def _tidy(cell: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(cell)).split())
+def _tidy(labels: np.ndarray) -> list[str]:
+    """Labels as text, with full-width letters and runs of spaces in their plain forms."""
+    cells = list(map(str, labels.tolist()))
+    text = "".join(cells)
+    if text.isascii() and text.isprintable() and "  " not in text:
+        return cells
+    return [" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in cells]
 
 
 def plain(levels: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpucorcon.errors import InputError
-from gpucorcon.files import columns, matlab, samples, table
+from gpucorcon.files import matlab, samples, tabular
 from gpucorcon.files.block import Labels
 from gpucorcon.files.common import (
     check_fits,
@@ -30,7 +30,7 @@ from gpucorcon.labels import Axis, LabeledTensor
 SUFFIXES = (".rds", ".rda", ".rdata")
 
 
-def read(path: Path, request: Request) -> LabeledTensor:
+def read(path: Path, request: Request, decimal: str | None = None) -> LabeledTensor:
     """Read an array, a list of matrices or a data frame. List items are ``list/item``."""
     saved = _parse(path)
     # The one object of an .rds file has no name. If it is a list, its items go by theirs alone.
@@ -47,10 +47,10 @@ def read(path: Path, request: Request) -> LabeledTensor:
 
     variable = None if request.variable is None else join(request.names("variable"))
     if frames and request.given and variable not in shapes:
-        return _from_frames(frames, request)
+        return _from_frames(frames, request, decimal)
     name = choose(shapes, variable)
     if name in frames:
-        return _from_frames({name: frames[name]}, replace(request, variable=None))
+        return _from_frames({name: frames[name]}, replace(request, variable=None), decimal)
     if extra := [given for given in request.given if given != "variable"]:
         raise InputError(f"{option(extra[0])} does not apply to an array; leave it out")
     if name in eems:
@@ -65,7 +65,7 @@ def read(path: Path, request: Request) -> LabeledTensor:
     return LabeledTensor(_values(array), tuple(_axis(array, n, a) for n, a in enumerate(beside)))
 
 
-def _from_frames(frames: dict[str, Any], request: Request) -> LabeledTensor:
+def _from_frames(frames: dict[str, Any], request: Request, decimal: str | None) -> LabeledTensor:
     """Fold the frame that `variable` starts with, as in ``panel/sweet,sour``, or the only one."""
     values = request.names("variable")
     starts = [name for name in frames if values and values[0].startswith(f"{name}/")]
@@ -81,7 +81,7 @@ def _from_frames(frames: dict[str, Any], request: Request) -> LabeledTensor:
             f"holds the data frames {listing([name, *others])}; name one, as in "
             + option("variable", example)
         )
-    return table.fold(columns.from_frame(frames[name].reset_index(drop=True)), request)
+    return tabular.read_frame(frames[name].reset_index(drop=True), request, decimal)
 
 
 def _stacks(found: dict[str, Any], shapes: dict[str, Any], outermost: str) -> dict[str, list[str]]:

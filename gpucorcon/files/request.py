@@ -40,7 +40,7 @@ class Request:
                 raise InputError(f"{option(name)} must be {allowed}, not {value!r}")
         if self.dates is not None and "%" not in str(self.dates):
             raise InputError(f"give the dates' format, such as {option('dates', '%d/%m/%Y')}")
-        if self.count and (self.variable is not None or self.repeats):
+        if self.count and (self.variable is not None or self.repeats == "mean"):
             raise InputError(
                 f"{COUNT} counts rows and reads no values; to add up a column, give "
                 f"{option('repeats', 'sum')} in its place"

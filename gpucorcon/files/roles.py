@@ -88,7 +88,7 @@ def _remaining(table: Table, columns: list[Column]) -> Values:
     words = {letters(column.name) for column in columns if column.has_numbers}
     numeric = [c for c in columns if is_number(c.name) or letters(c.name) in words]
     if not numeric:
-        raise InputError(f"has no column of numbers beside its modes; count its rows with {COUNT}")
+        _refuse_words(columns)
     if len(numeric) == 1:
         return Values(numeric)
     if found := _numbered(table, numeric):
@@ -102,6 +102,14 @@ def _remaining(table: Table, columns: list[Column]) -> Values:
         stacklevel=2,
     )
     return Values(called)
+
+
+def _refuse_words(columns: list[Column]) -> NoReturn:
+    example = "".join(f" ({c.name!r} has {str(c.levels[0])[:40]!r})" for c in columns[-1:])
+    raise InputError(
+        f"has no column of numbers for the values{example}; write them as bare numbers, or if "
+        f"each row is one event, give {COUNT}"
+    )
 
 
 def _ask(numeric: list[Column]) -> NoReturn:
@@ -141,7 +149,7 @@ def _long(table: Table, request: Request) -> Values:
         return Values(by_name)
     numeric = [column for column in columns if column.has_numbers]
     if not numeric:
-        raise InputError(f"has no column of numbers; count its rows with {COUNT}")
+        _refuse_words(columns[-1:])
     if numeric == columns[-1:]:
         return Values(numeric)
     if not request.combines:

@@ -81,9 +81,10 @@ def _find_rows(rows: list[Row], request: Request) -> tuple[Row, list[int]]:
     last = len(rows) - 1
     while last > start and filled[last] == 1 and not is_number(rows[last][0]):
         last -= 1
-    label = rows[last][0]
-    if last > start and label.lower() in TOTALS and sum(row[0] == label for row in rows) == 1:
-        last -= 1
+    label, *sums = rows[last]
+    is_event = request.count and not all(is_number(cell) or is_missing(cell) for cell in sums)
+    if last > start and label.lower() in TOTALS and not is_event:
+        last -= sum(row[0] == label for row in rows) == 1
     kept = [n for n in range(start, last + 1) if rows[n] != header]
     if not kept:
         raise InputError("has no rows under its header")

@@ -17,9 +17,10 @@ from gpucorcon.files import modes, roles
 from gpucorcon.files.columns import Column, Table, are_distinct, keys, names, without
 from gpucorcon.files.common import check_fits, option
 from gpucorcon.files.modes import Mode
-from gpucorcon.files.request import COUNT, Request
+from gpucorcon.files.request import COUNT, Request, join
 from gpucorcon.labels import Axis, LabeledTensor, shape_text
 
+_FEW_LABELS = 100
 _MOST_ENTRIES = 2**27  # 1 GiB; a dense tensor may be larger only if the rows fill a tenth of it
 
 
@@ -29,6 +30,7 @@ def fold(table: Table, request: Request) -> LabeledTensor:
     numbers = [table.numbers(column) for column in values.columns]
     indices = modes.build(table, columns, request)
     if request.combines:
+        _check_recurring(indices, request)
         indices, numbers = _combine(indices, numbers, request.repeats)
     elif not are_distinct(indices):
         _refuse_repeats(table, indices, values.columns, request)
@@ -44,6 +46,22 @@ def fold(table: Table, request: Request) -> LabeledTensor:
     if absent == "zero" and not any(np.isnan(column).any() for column in numbers):
         return LabeledTensor(_sparse(indices, numbers, shape), tuple(axes))
     return LabeledTensor(_dense(indices, numbers, shape, absent == "zero"), tuple(axes))
+
+
+def _check_recurring(indices: list[Mode], request: Request) -> None:
+    """Refuse a mode in which most rows of a log have a label of their own, unless it is meant."""
+    for mode in indices:
+        if mode.size <= max(_FEW_LABELS, len(mode.codes) / 2):
+            continue
+        fault = f"{mode.name!r} has {mode.size:,} labels in {len(mode.codes):,} rows"
+        if mode.levels.dtype.kind == "M" and not request.period:
+            raise InputError(
+                f"{fault}; bin its times, as with {option('period', 'day')}, or keep them apart "
+                f"with {option('period', 'second')}"
+            )
+        if mode.levels.dtype.kind != "M" and request.modes is None:
+            others = join(other.name for other in without(indices, mode))
+            raise InputError(f"{fault}; name the modes, as in {option('modes', others)}")
 
 
 def _combine(
@@ -136,10 +154,12 @@ def _refuse_repeats(
         remedy = f"name a further column that tells them apart in {option('modes')}"
     if request.variable is None:
         remedy += f"; if each row is one event, give {COUNT}"
+    guessed = request.variable is None and request.modes is None and len(values) == 1
+    named = f" along with {option('variable', values[0].name)}" * guessed
     raise InputError(
         f"lines {table.lines[first]} and {table.lines[second]} both give {values[0].name!r} for "
         f"{entry}; combine such rows with {option('repeats', 'sum')} or "
-        f"{option('repeats', 'mean')}, or {remedy}"
+        f"{option('repeats', 'mean')}{named}, or {remedy}"
     )
 
 

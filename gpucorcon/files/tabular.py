@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from gpucorcon.errors import InputError
 from gpucorcon.files import columns, excel, layouts, long_text, rows, samples, table
@@ -77,7 +78,7 @@ def is_parquet_folder(path: Path) -> bool:
     )
 
 
-def read_parquet(path: Path, request: Request) -> LabeledTensor:
+def read_parquet(path: Path, request: Request, decimal: str | None = None) -> LabeledTensor:
     """Read a file, or a folder whose subfolders, such as ``site=a``, give the first columns."""
     require("pyarrow.parquet")
     arrow, datasets = require("pyarrow"), require("pyarrow.dataset")
@@ -91,7 +92,12 @@ def read_parquet(path: Path, request: Request) -> LabeledTensor:
     check_fits((found.count_rows(), len(found.schema)))
     frame = found.to_table().to_pandas()
     frame = frame[sorted(frame.columns, key=lambda name: (*keys, name).index(name))]
-    return table.fold(columns.from_frame(frame), request)
+    return read_frame(frame, request, decimal)
+
+
+def read_frame(frame: Any, request: Request, decimal: str | None = None) -> LabeledTensor:
+    """Read a table in memory. `decimal` is for numbers that it holds as text."""
+    return table.fold(columns.from_frame(frame, decimal), request)
 
 
 @contextmanager

@@ -8,7 +8,15 @@ from datetime import datetime
 
 import numpy as np
 
-PERIODS = {"minute": "m", "hour": "h", "day": "D", "week": "D", "month": "M", "year": "Y"}
+PERIODS = {
+    "second": "s",
+    "minute": "m",
+    "hour": "h",
+    "day": "D",
+    "week": "D",
+    "month": "M",
+    "year": "Y",
+}
 ISO = "ISO8601"
 
 _ISO = re.compile(r"(1[789]|2[01])\d\d-(0[1-9]|1[0-2])(-\d\d([T ]\d.*)?)?")
@@ -59,12 +67,11 @@ def zone(cell: str) -> str | None:
 
 
 def readings(cells: Sequence[str], given: str | None) -> dict[str, np.ndarray]:
-    """The formats that fit the most cells, each with its times. No two give the same times."""
+    """The formats that fit the most cells, each with its times."""
     forms = dict.fromkeys(form for cell in (cells[0], cells[-1]) for form in formats(cell, given))
     found = {form: parse(cells, form) for form in forms}
     fewest = min((np.isnat(times).sum() for times in found.values()), default=0)
-    best = {t.tobytes(): form for form, t in found.items() if np.isnat(t).sum() == fewest}
-    return {form: found[form] for form in best.values()}
+    return {form: times for form, times in found.items() if np.isnat(times).sum() == fewest}
 
 
 def seconds_of_day(cells: Sequence[str]) -> np.ndarray | None:

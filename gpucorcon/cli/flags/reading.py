@@ -38,7 +38,7 @@ def add_to(parser: argparse.ArgumentParser, required: bool) -> None:
     add("--repeats", choices=("sum", "mean"), help="combine rows that have the same labels")
     add("--absent", choices=("zero", "missing"), help="what a combination without a row is")
     add("--shared", metavar="NAMES", help="modes that get one set of labels, such as from,to")
-    add("--period", metavar="UNIT", help="bin dates by minute, hour, day, week, month or year")
+    add("--period", metavar="UNIT", help="bin dates, as by hour, day, week or month")
     add("--dates", metavar="FORMAT", help="the format of a table's dates, such as %%d/%%m/%%Y")
     add("--decimal", metavar="MARK", help="a table's decimal mark, . or ,")
     add("--encoding", metavar="NAME", help="the encoding of text that is not UTF-8")
