@@ -84,7 +84,7 @@ def run(step, log, environment):
         toolkit = Path(environment.get("CUDA_PATH", "/usr/local/cuda"), "bin")
         found = shutil.which(step.tool[0]) or shutil.which(step.tool[0], path=toolkit)
         if not found:
-            return f"not run: {step.tool[0]} is not installed"
+            return f"skipped: {step.tool[0]} is not installed"
         command = [found, *step.tool[1:], *command]
     with log.open("a", encoding="utf-8") as file:
         print(f"\n===== {step.name}", file=file, flush=True)
@@ -102,7 +102,7 @@ def run(step, log, environment):
 
 
 def run_all(chosen, results, environment):
-    """Run every step of the ``chosen`` parts, and say whether all passed."""
+    """Run every step of the ``chosen`` parts, and say whether all passed or were skipped."""
     passed = True
     for part, steps in chosen.items():
         for step in steps:
@@ -110,7 +110,7 @@ def run_all(chosen, results, environment):
             outcome = run(step, log, environment)
             took = f"{time.perf_counter() - start:.0f} s"
             results.add("Steps", step.name, Outcome=outcome, Time=took, Log=log.name)
-            passed &= outcome == "passed"
+            passed &= outcome.startswith(("passed", "skipped"))
     return passed
 
 

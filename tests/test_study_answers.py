@@ -18,7 +18,7 @@ from gpucorcon.studies.long_mode import shortened
 from gpucorcon.studies.record import Baseline, Baselines, Cell
 
 X = planted((24, 40, 6), 3, noise=0.2)[0]
-ONE_SAMPLE = {"ratios": 0.4, "methods": "gaussian", "samples": 1, "rng": 0}
+ONE_SAMPLE = {"ratios": 0.1, "methods": "tucker", "samples": 1, "rng": 0}
 
 
 def made_up(score, cells, degenerate=False):
@@ -74,7 +74,7 @@ def test_other_ranks_are_fitted_only_when_they_are_read(monkeypatch):
     ranks, rough = [], Search.rough
     monkeypatch.setattr(Search, "rough", lambda s, rank: ranks.append(rank) or rough(s, rank))
     result = gc.study(X, 3, **ONE_SAMPLE)
-    str(result), result.summary(), result.safe_ratio(3, "gaussian")
+    str(result), result.summary(), result.safe_ratio(3, "tucker")
     assert not ranks
     assert [fit.rank for fit in result.baseline] == [1, 2, 3, 4, 5]
     assert pickle.loads(pickle.dumps(result)).baseline == result.baseline
@@ -88,7 +88,7 @@ def test_the_baseline_is_that_of_the_tensor_before_an_edit(backend, kind):
     expected = [gc.parafac(x, rank, rng=0, backend="numpy").explained for rank in (1, 2, 3)]
     x = scipy.sparse.coo_array(x) if kind == "sparse" else x
     memory = "6MB" if kind == "streamed" else None
-    result = gc.study(x, 1, **ONE_SAMPLE | {"ratios": 0.1}, memory=memory, backend=backend)
+    result = gc.study(x, 1, **ONE_SAMPLE, memory=memory, backend=backend)
     (x.data if kind == "sparse" else x)[::2] *= -7
     assert [fit.explained for fit in result.baseline] == pytest.approx(expected, abs=0.01)
 

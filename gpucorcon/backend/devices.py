@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from .arrays import on_gpu
-from .status import require_cupy
+from .status import require_alive, require_cupy
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -53,16 +53,22 @@ def _card(xp: ModuleType, device: int) -> Card:
 def on_input_device(call: Callable[P, T]) -> Callable[P, T]:
     """Run ``call`` with the GPU current that holds the first GPU array among its arguments.
 
-    CuPy computes and allocates on the current device, wherever the operands are.
+    CuPy computes and allocates on the current device, wherever the operands are. A kernel's fault
+    shows only at some later call into CuPy, so it is explained here too.
     """
 
     @functools.wraps(call)
     def selected(*args: P.args, **kwargs: P.kwargs) -> T:
         device = _device_of((*args, *kwargs.values()))
-        if device is None:
-            return call(*args, **kwargs)
-        with require_cupy().cuda.Device(device):
-            return call(*args, **kwargs)
+        try:
+            if device is None:
+                return call(*args, **kwargs)
+            with require_cupy().cuda.Device(device):
+                return call(*args, **kwargs)
+        except RuntimeError as error:
+            if type(error).__module__.startswith("cupy"):
+                require_alive(error)
+            raise
 
     return selected
 

@@ -59,9 +59,11 @@ def cores() -> int:
 
 def free_memory(xp: ModuleType = np) -> int:
     """Bytes that new arrays of this namespace can take."""
-    if xp is not np:
-        return xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes()
-    return _free_host_memory(int(time.monotonic()))
+    if xp is np:
+        return _free_host_memory(int(time.monotonic()))
+    pool = xp.get_default_memory_pool()
+    free, limit = xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes(), pool.get_limit()
+    return max(0, min(free, limit - pool.used_bytes())) if limit else free
 
 
 @functools.lru_cache(maxsize=1)

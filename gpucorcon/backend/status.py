@@ -54,5 +54,19 @@ def require_cupy() -> ModuleType:
     return importlib.import_module("cupy")
 
 
+def require_alive(error: Exception) -> None:
+    """After ``error`` on the GPU, refuse to go on if the card has stopped answering.
+
+    An illegal address in a kernel makes every later CUDA call fail until the process ends.
+    """
+    try:
+        importlib.import_module("cupy").cuda.runtime.deviceSynchronize()
+    except RuntimeError as lasting:
+        raise BackendError(
+            f"the GPU cannot be used again in this process ({first_line(lasting)}): restart with"
+            " the environment variable GPUCORCON_KERNELS=0, which turns the fused kernels off"
+        ) from error
+
+
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]

@@ -31,8 +31,10 @@ def baselines(design: Design, search: Search, cheap: Source) -> Baselines:
     """
     studied = [_baseline(design, search, search.fit(rank)) for rank in design.ranks]
     losses = {rank: search.fit(rank).loss for rank in design.ranks}
-    kept = snapshot(cheap.on(np)) if cheap.entries <= _LARGEST_COPY else None
-    if kept or cheap is not search.problem.source:
+    kept = None
+    if cheap.entries <= _LARGEST_COPY:
+        kept = snapshot((cheap.whole() if cheap.in_memory else cheap).on(np))
+    if kept or cheap is not search.source:
         search = Search(Problem(kept or cheap), Plan(), design.seed)
     others = functools.partial(_not_studied, design, search, losses)
     return Baselines(studied, others) if kept else Baselines([*studied, *others()])

@@ -69,7 +69,7 @@ def run(
             with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
                 for batch, outcome in finished:
                     scores.record(ranks, batch, outcome)
-    cheap = short[0] if short else source if source.in_memory else source.cheapest()
+    cheap = short[0] if short else search.source if source.in_memory else source.cheapest()
     cells = tuple(_cells(design, scores.found))
     return Study(**design.settings(), uncompressed=baselines(design, search, cheap), cells=cells)
 

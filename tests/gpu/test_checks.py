@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import gpucorcon as gc
 from gpucorcon.backend import launch
 from gpucorcon.backend.arrays import to_host
 from gpucorcon.backend.contraction import stacked_product
@@ -14,6 +15,7 @@ from gpucorcon.cp.consistency import scores
 from gpucorcon.cp.solver import gauss_newton_fits
 
 from .needs import on_devices, on_standin
+from .standin.raw import RawKernel
 
 
 @pytest.fixture(autouse=True)
@@ -41,9 +43,12 @@ def test_the_kernels_pass_their_checks(device, function, constants):
 
 
 def test_a_kernel_is_checked_once(standin):
+    pinv(standin.eye(3)[None], 0.1)
+    assert len(standin.control.launches) > 1
+    standin.control.reset_counts()
     for _ in range(3):
         pinv(standin.eye(3)[None], 0.1)
-    assert standin.control.launches == ["pinv"] * 4
+    assert standin.control.launches == ["pinv"] * 3
 
 
 @on_standin
@@ -61,6 +66,61 @@ def test_a_faulty_kernel_is_set_aside_with_one_warning(device, rng, monkeypatch,
     assert len(caught) == 1
     for found in results:
         assert_allclose(to_host(found), np.linalg.pinv(a), atol=1e-13)
+
+
+FIT, SCORES = (gauss_newton_fits, {"RANK": 3}), (scores, {"RANK": 3})
+GRAM_SCHMIDT = (orthonormalize, {"ROWS": linalg.ROWS, "CHUNKS": 2})
+FAULTS = {
+    "tensor not staged": (*FIT, "if (staged) {", "this->I -= !staged; if (staged) {"),
+    "tolerance ignored": (*FIT, "<= tol * loss + rounding", "<= 0 * tol + rounding"),
+    "never reported converged": (*FIT, "[blockIdx.x] = converged", "[blockIdx.x] = false"),
+    "every step accepted": (*FIT, "accepted = gain >= -rounding &&", "accepted = true ||"),
+    "damping after a rejection": (*FIT, ": 6.0;", ": 5.0;"),
+    "rejected step linearised": (*FIT, "if (accepted) fit.linearize", "fit.linearize"),
+    "shared tensor in a fit": (*FIT, "tensors, tensor_stride), I", "tensors, I * J * K), I"),
+    "shared tensor in a score": (*SCORES, "tensors, tensor_stride), I", "tensors, I * J * K), I"),
+    **{
+        f"mode {n} not projected": (
+            *SCORES,
+            "projected >> n & 1",
+            f"n != {n} && projected >> n & 1",
+        )
+        for n in range(3)
+    },
+    "no second pass": (*GRAM_SCHMIDT, "pass < passes", "pass < 1"),
+    "wide pinv": (pinv, {}, "inverse = inverse.transposed();", ""),
+    "singular pinv": (pinv, {}, "<= rtol * sqrt(top)", "<= 0 * rtol * sqrt(top)"),
+}
+
+
+@on_standin
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_check_finds_a_fault_on_each_path(device, monkeypatch, fault):
+    function, constants, right, wrong = FAULTS[fault]
+    source = loading.source(f"{function.__name__}.cu")
+    assert source.count(right) == 1
+    monkeypatch.setattr(loading, "source", lambda filename: source.replace(right, wrong))
+    device.control.shared_bytes = 48 * 1024  # so that a small tensor does not fit
+    launcher = getattr(launch, function.__name__)
+    with pytest.warns(UserWarning, match="differs|not orthonormal|out of bounds"):
+        assert not launch.trusted(device.xp, launcher, function.__wrapped__, constants)
+
+
+@pytest.mark.parametrize("checked", [False, True], ids=["in the check", "after it"])
+@pytest.mark.filterwarnings("error")
+def test_an_illegal_address_asks_for_a_restart(standin, rng, monkeypatch, checked):
+    def study():
+        x = rng.normal(size=(20, 5, 4))
+        gc.study(x, 1, ratios=0.5, methods="orthonormal", samples=2, backend="cupy")
+
+    def fault(*args, **kwargs):
+        standin.control.lost = True
+
+    if checked:
+        study()
+    monkeypatch.setattr(RawKernel, "__call__", fault)
+    with pytest.raises(gc.BackendError, match=r"IllegalAddress.*restart.*GPUCORCON_KERNELS=0"):
+        study()
 
 
 def test_running_out_of_memory_is_no_verdict(standin):

@@ -96,3 +96,12 @@ def test_auto_resumes_a_checkpoint_on_the_backend_that_began_it(standin, tmp_pat
     options = {"ratios": 0.5, "methods": "gaussian", "samples": 3, "checkpoint": tmp_path}
     assert gc.study(x, 1, backend="cupy", **options).backend == "cupy"
     assert gc.study(x, 1, **options).backend == "cupy"
+
+
+def test_a_tensor_beyond_the_limit_of_cupys_pool_is_streamed(standin):
+    x = np.random.default_rng(0).standard_normal((110, 100, 100))
+    standin.control.pool_limit, standin.control.pool_used = 10**9, 10**9 - 8 * 10**6
+    standin.control.allocation_limit = 8 * 10**6
+    assert x.nbytes > standin.control.allocation_limit
+    found, expected = (gc.tucker(x, 2, max_iter=1, backend=name) for name in ("cupy", "numpy"))
+    assert found.relative_error == pytest.approx(expected.relative_error, abs=1e-3)

@@ -102,9 +102,10 @@ def test_a_run_goes_on_after_a_failure_a_hang_and_a_missing_tool(tmp_path, monke
     ]
     assert not run_all({"part": steps}, Results(tmp_path), dict(os.environ))
     seen_by_last = (tmp_path / "part.log").read_text()
-    for text in ("crash | failed with status 3", "hang | stopped", "tool | not run"):
+    for text in ("crash | failed with status 3", "hang | stopped", "tool | skipped"):
         assert text in seen_by_last
     assert "last | passed" in (tmp_path / "summary.md").read_text()
+    assert run_all({"part": steps[2:]}, Results(tmp_path), dict(os.environ))
 
 
 def test_each_part_ends_within_ten_minutes(monkeypatch):

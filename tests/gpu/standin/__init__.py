@@ -116,9 +116,14 @@ def create():
         driverGetVersion=lambda: 13000,
         getDeviceProperties=_properties,
         memGetInfo=lambda: (control.free_bytes, control.free_bytes),
-        deviceSynchronize=Device().synchronize,
+        deviceSynchronize=lambda: control.require_device() or Device().synchronize(),
     )
-    pool = SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
+    pool = SimpleNamespace(
+        free_bytes=lambda: 0,
+        free_all_blocks=lambda: None,
+        get_limit=lambda: control.pool_limit,
+        used_bytes=lambda: control.pool_used,
+    )
     replaced = {n: _function(f"linalg.{n}", getattr(linalg, n)) for n in linalg.REPLACED}
     return _Namespace(
         "",

@@ -9,6 +9,10 @@ class OutOfMemoryError(MemoryError):
     pass
 
 
+class CUDARuntimeError(RuntimeError):
+    __module__ = "cupy_backends.cuda.api.runtime"
+
+
 @dataclass
 class Control:
     """Reached as ``standin.control``. Each test starts from the defaults."""
@@ -37,6 +41,11 @@ class Control:
     """Any one new array of more bytes than this raises ``OutOfMemoryError``."""
     free_bytes: int = 2**36
     """What ``memGetInfo`` reports."""
+    pool_limit: int = 0
+    """The limit of CuPy's memory pool, which ``memGetInfo`` does not show. 0 is none."""
+    pool_used: int = 0
+    lost: bool = False
+    """Whether a kernel has read an illegal address, after which the device never answers again."""
     shared_bytes: int = 227 * 1024
     """The most shared memory that a block can ask for. Set it before the first launch."""
     emulated: bool = False
@@ -67,7 +76,14 @@ class Control:
         self.called, self.launches = Counter(), []
         self.waits = self.largest = self.copied = self.pinned = self.jacobi_side = 0
 
+    def require_device(self):
+        if self.lost:
+            raise CUDARuntimeError(
+                "cudaErrorIllegalAddress: an illegal memory access was encountered"
+            )
+
     def allocate(self, size):
+        self.require_device()
         if size > self.allocation_limit:
             raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
         self.largest = max(self.largest, size)
