@@ -93,7 +93,7 @@ def test_what_cannot_be_one_tensor_says_what_to_pass():
     with pytest.raises(InputError, match=r"column 'site'.*to_xarray"):
         gpucorcon.unfold(pd.DataFrame({"site": ["a"], "value": [1.0]}), 0)
     table = xr.DataArray(X).to_dataframe("v").reset_index().convert_dtypes()
-    with pytest.raises(InputError, match=r"set_index.*to_xarray"):
+    with pytest.raises(InputError, match=r"load\(frame\)"):
         gpucorcon.parafac(table, 1)
     tensor = table.set_index(["dim_0", "dim_1", "dim_2"])["v"].to_xarray()
     assert gpucorcon.corcondia(tensor, (None, FACTORS)) == pytest.approx(100)

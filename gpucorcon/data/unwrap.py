@@ -39,10 +39,7 @@ def unwrap(x: Any) -> Unwrapped:
 def more_modes(x: Any) -> str:
     """What to do with an object that has too few modes."""
     if hasattr(x, "iloc"):
-        return (
-            "pass a list of frames, one for each sample, or for a long table"
-            " frame.set_index([its label columns])[its value column].to_xarray()"
-        )
+        return "pass a list of frames, one for each sample, or for a table gpucorcon.load(frame)"
     return "stack or reshape it into a tensor"
 
 
@@ -120,7 +117,7 @@ def _pandas_values(x: Any) -> np.ndarray:
         if dtype.kind not in "biuf":
             raise InputError(
                 f"column {name!r} holds {dtype} values: pass numeric columns only, or for a long"
-                " table pass frame.set_index([its label columns]).to_xarray()"
+                " table or a log pass gpucorcon.load(frame)"
             )
     return x.to_numpy(dtype=np.float64, na_value=np.nan)
 

@@ -114,6 +114,7 @@ class _Reader(NamedTuple):
         if (dates := self._dates(cells, period)) is not None:
             dates = times.floor(dates, period) if period else dates
             return *np.unique(dates, return_inverse=True), times.zone(cells[0]) or ""
+        order: np.ndarray | None
         if all(map(is_number, cells)):
             order = self.table.sheet.numbers(cells, self._lines())
             if not self._are_codes(cells, order):
