@@ -68,6 +68,10 @@ def test_every_way_to_name_the_files(run, line):
     close(prepared(run, f"{line} --between excitation=:300 --exclude s0"), TRUE[1:, :, :6])
 
 
+def test_a_single_sample(run):
+    close(prepared(run, "'eems/s2*' --blank blanks --absorbance spectra/s2_abs.txt"), TRUE[2:3])
+
+
 def test_one_blank_in_a_file_of_its_own_or_among_the_samples(run):
     expected = RAW.data - BLANKS.data[1]
     close(prepared(run, "eems --blank blanks/s1.txt") * AREAS[1], expected)

@@ -69,7 +69,7 @@ def draw(x: LabeledTensor, modes: tuple[int, int]) -> Figure:
         axes.grid(False)
         axes.spines[:].set_visible(False)
         for line, shown in ((axes.xaxis, n + columns >= count), (axes.yaxis, n % columns == 0)):
-            line.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            line.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="upper"))
             line.set_tick_params(labelsize=7.5, length=2)
             line.set_visible(shown)
     text = "Each sample is coloured up to its own peak, given at its right.\nGaps are grey."

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..errors import InputError
-from ..labels import LabeledTensor, Step
+from ..labels import Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +26,6 @@ class Correction(Step):
             "corrected for dilution": self.dilution,
         }
         return ", ".join(words for words, was in done.items() if was)
-
-    def repeat(self, x: LabeledTensor, samples: int) -> LabeledTensor:
-        raise InputError(f"the model's samples were corrected, and these were not: {self.remedy}")
 
     def same(self, other: Correction, samples: int) -> bool:
         """New samples may be undiluted, so dilution alone need not match."""
