@@ -20,6 +20,7 @@ from ..errors import InputError
 from ..labels import LabeledTensor
 from ..models import file, strongest, summary, tables
 from ..models.diagnosis import PLOTS, Diagnosis
+from ..models.model import CPModel
 from ..preparation import scatter
 from ..preparation.repeat import describe
 from . import common, figures, modelling, preparation
@@ -47,7 +48,7 @@ def run(args: Namespace) -> None:
         if args.save is not None:
             files[Path(args.save)] = file.text(model)
         if args.csv is not None:
-            files[Path(args.csv)] = _samples(found, args.fmax)
+            files[Path(args.csv)] = _samples(model, found, args.fmax)
         if args.openfluor is not None:
             files[Path(args.openfluor)] = openfluor.text(model, header)
         if args.loadings is not None:
@@ -97,8 +98,7 @@ def _header(args: Namespace, x: LabeledTensor, settings: dict[str, Any]) -> dict
     return header
 
 
-def _samples(found: Diagnosis, fmax: bool) -> str:
-    model = found.model
+def _samples(model: CPModel, found: Diagnosis, fmax: bool) -> str:
     mode = peaks.sample_mode(model) if fmax else model.sample_mode
     columns = (
         tables.by_component(peaks.fmax(model), "Fmax")
