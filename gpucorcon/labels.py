@@ -344,7 +344,7 @@ def preparation_of(x: Any) -> tuple[Step, ...]:
     """What is known to have been done to any tensor."""
     if isinstance(x, LabeledTensor):
         return x.preparation
-    coords = getattr(x, "coords", ()) if hasattr(x, "dims") else ()
+    coords: Any = getattr(x, "coords", ()) if hasattr(x, "dims") else ()
     masks, records = (
         dict.fromkeys(coords[name].values.flat) if name in coords else {}
         for name in ("mask_scatter", "gpucorcon")

@@ -1,6 +1,7 @@
-"""Imports point one way, and only the backend names CuPy."""
+"""Imports point one way and form no circle, and only the backend names CuPy."""
 
 import ast
+import graphlib
 import importlib.util
 from pathlib import Path
 
@@ -22,7 +23,7 @@ LAYERS = [
     "models",
     "studies",
     "ranks",
-    "batched eem",
+    "batched eem peaks",
     "cli",
     "__main__",
 ]
@@ -47,3 +48,19 @@ def test_imports_point_down(module):
         assert top != "cupy" or layer == "backend"
         if top == "gpucorcon" and inner and inner[0] in LEVEL:
             assert LEVEL[inner[0]] <= LEVEL[layer], inner
+
+
+def test_no_imports_form_a_circle():
+    """Those within functions and those for type checkers count too."""
+    names = {
+        ".".join(["gpucorcon", *path.with_suffix("").parts]).removesuffix(".__init__"): path
+        for path in MODULES
+    }
+    graph = {
+        name: {one if one in names else one.rpartition(".")[0] for one in imports(path)} - {name}
+        for name, path in names.items()
+    }
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" is imported by ".join(error.args[1]))

@@ -157,7 +157,7 @@ def prepare(model: ModelRecord, x: Any, new: int) -> LabeledTensor:
     """New samples as loaded, taken through the model's steps and onto its axes."""
     data = labeled(x)
     if any(step.changes_values and not step.remedy for step in data.preparation):
-        raise InputError("the data is centred or scaled already: pass it to prepare as it loads")
+        raise InputError("the data is centred or scaled already: give it as it was measured")
     if data.ndim < len(model.shape):
         data = _with_all_modes(model, data, new)
     for axes in (repeat.axes_at(model.preparation, model.axes)[0], model.axes):
@@ -171,6 +171,8 @@ def prepare(model: ModelRecord, x: Any, new: int) -> LabeledTensor:
 def mode_order(ours: Sequence[Axis], axes: Sequence[Axis]) -> list[int]:
     """The model's mode for each of the data's: by name where names tell, and else in order."""
     names = [axis.name for axis in ours]
+    if names == [axis.name for axis in axes]:
+        return list(range(len(axes)))
     unnamed = {axis.name for axis in default_axes(len(names))}
     known = {
         n: names.index(axis.name)
@@ -237,7 +239,9 @@ def _require_alike(
         for step in ours
         if step.remedy and not any(type(s) is type(step) and step.same(s, samples) for s in theirs)
     )
-    remedy = "pass model.prepare(x), with x as it was measured" if ours else "give it as measured"
+    remedy = "pass model.prepare(x), with x as it was measured"
+    if not ours or sum(bool(s.remedy) for s in theirs) > sum(bool(s.remedy) for s in ours):
+        remedy = "give it as it was measured"
     first, second = ("; ".join(repeat.describe(s)) or "nothing on record" for s in (ours, theirs))
     second = "the same, with other means, sizes, masks or cuts" if first == second else second
     raise InputError(
@@ -302,9 +306,8 @@ def _extent(axis: Axis, size: int) -> str:
 def _masked(
     model: ModelRecord, x: LabeledTensor, order: list[int], new: int | None
 ) -> LabeledTensor:
-    modes = scatter.named_modes(model.axes)
     lacking = [b for b in scatter.masks(model.preparation) if b not in scatter.masks(x.preparation)]
-    if lacking and modes and new not in modes:
+    if lacking and (modes := scatter.named_modes(model.axes)) and new not in modes:
         axes = (  # the data's own wavelengths if it has them, since they may be in another order
             replace(model.axes[n], values=a.values if scatter.in_nm(a) else model.axes[n].values)
             if n in modes
