@@ -90,7 +90,7 @@ def test_a_tensortools_model():
 def test_what_cannot_be_one_tensor_says_what_to_pass():
     with pytest.raises(InputError, match=r"dataset\['eem'\]"):
         gpucorcon.parafac(xr.Dataset({"ph": ("a", X[:, 0, 0]), "eem": (tuple("abc"), X)}), 1)
-    with pytest.raises(InputError, match=r"column 'site'.*to_xarray"):
+    with pytest.raises(InputError, match=r"column 'site'.*load"):
         gpucorcon.unfold(pd.DataFrame({"site": ["a"], "value": [1.0]}), 0)
     table = xr.DataArray(X).to_dataframe("v").reset_index().convert_dtypes()
     with pytest.raises(InputError, match=r"load\(frame\)"):
