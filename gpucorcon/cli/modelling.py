@@ -16,7 +16,7 @@ from . import common
 
 def model_options(args: Namespace, x: LabeledTensor) -> dict[str, Any]:
     """Those that were typed, for the tensor ``x`` as it was prepared."""
-    found = common.given(args, "starts", "nonnegative", "unimodal", "orthogonal")
+    found = common.given(args, "loss", "starts", "nonnegative", "unimodal", "orthogonal")
     if args.entry_weights is not None:
         found["entry_weights"] = entry_weights(args.entry_weights, x)
     return found

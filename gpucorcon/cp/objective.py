@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from .consistency import Consistency
 from .constraints import FIXED, FREE, NONNEGATIVE, Constraints
 from .fits import Fits
 
+Loss = Literal["squares", "poisson"]
 Normal = Callable[[Sequence[int]], list[Array]]
 """Draws a batch of standard normal loadings for modes of the given lengths."""
 
@@ -27,10 +29,20 @@ class Objective(ABC):
     """The defaults are those of any model that has one loading for each index of each mode."""
 
     name: str
+    loss: Loss = "squares"
+    """The option that asks for it."""
+    title = "PARAFAC"
+    """What its models are called."""
+    measure = "sum of squares"
+    """What a model explains a share of."""
     has_proxy = False
     """Whether the tensor in its strongest directions can stand in for it."""
     regroups = False
     """Whether it has its own way out of a local minimum, :meth:`regroup`, in place of swaps."""
+    shows_extra_components = True
+    """Whether one component too many lowers the core consistency, or makes twins of two."""
+    halves_samples = True
+    """Whether a split half is half of the samples. If not, :meth:`halved` makes it."""
 
     @abstractmethod
     def total(self, source: Source) -> float:
@@ -54,6 +66,10 @@ class Objective(ABC):
     def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
         """What one more component would gain if this fit, of this loss, had left only noise."""
 
+    def implied(self, constraints: Constraints) -> Constraints:
+        """The caller's constraints, with any that the loss needs."""
+        return constraints
+
     def draw(self, source: Source, constraints: Constraints, normal: Normal) -> list[Array]:
         """Random starts that the constraints allow."""
         return [c.draw(rows) for c, rows in zip(constraints, normal(source.shape), strict=True)]
@@ -68,6 +84,16 @@ class Objective(ABC):
         """For each mode, one model's sum of squared residuals in each slice."""
         ones = [source.xp.ones((1, 1, length)) for length in source.shape]
         return [sums[0, 0] for sums in source.squared_residuals(loadings, ones)]
+
+    def explained(self, source: Source, loadings: list[Array], mode: int) -> Array:
+        """The percentage of each slice of one mode that a model explains."""
+        nothing = [0 * rows for rows in loadings]
+        left, total = (self.residuals(source, each)[mode] for each in (loadings, nothing))
+        return 100 - 100 * left / np.where(total > 0, total, np.nan)
+
+    def halved(self, source: Source, rng: np.random.Generator) -> tuple[Source, Source]:
+        """Two independent tensors of the same shape, each with half of the evidence."""
+        raise NotImplementedError
 
     def extended(
         self, source: Source, constraints: Constraints, loadings: list[Array], mode: int

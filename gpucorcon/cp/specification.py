@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import options
+from ..data.counts import mostly_zero_counts
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Mode, Modes
 from ..preparation.repeat import centred
 from .constraints import FIXED, FREE, NONNEGATIVE, ORTHOGONAL, Constraint, Constraints, Unimodal
-from .objective import SQUARES, Objective
+from .objective import SQUARES, Loss, Objective
+from .poisson import POISSON
 from .problem import Problem
+
+LOSSES: dict[str, Objective] = {objective.loss: objective for objective in (SQUARES, POISSON)}
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class Specification:
     given: Input
     """The caller's tensor with its weights, still unread."""
     constraints: Constraints
-    objective: Objective = SQUARES
+    objective: Objective | None = SQUARES
+    """``None`` leaves it to the data: Poisson for counts that are mostly zero, else squares."""
 
     @classmethod
     def of(
@@ -35,6 +40,8 @@ class Specification:
         orthogonal: Mode | None = None,
         fixed: Modes = False,
         entry_weights: Any = None,
+        loss: Loss | None = "squares",
+        needs_squares: Mapping[str, bool] | None = None,
     ) -> Specification:
         given = Input.of(x).weighted(entry_weights)
         gaps = given.weights is not None and not given.weights.all()
@@ -58,14 +65,21 @@ class Specification:
                 )
             constraints[mode] = ORTHOGONAL
         _refuse_signed(given, constraints)
-        return cls(given, tuple(constraints))
+        only_squares = {
+            "unimodal": any(flags["unimodal"]),
+            "orthogonal": orthogonal is not None,
+            "entry weights": entry_weights is not None,
+            **(needs_squares or {}),
+        }
+        return cls(given, tuple(constraints), objective_for(loss, only_squares))
 
     def open(
         self, backend: str, work: float, memory: int | str | None, client: Any, rank: int = 1
     ) -> tuple[Tensor, Problem]:
         """Read the tensor, for ``work`` operations an entry and a model of at least ``rank``."""
         tensor = self.given.open(self.given.backend(backend, work), memory, client)
-        problem = Problem(tensor.source, self.constraints, self.objective)
+        objective = self.objective or (POISSON if mostly_zero_counts(tensor.source) else SQUARES)
+        problem = Problem(tensor.source, objective.implied(self.constraints), objective)
         options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
         if rank > problem.largest_rank:
             name = tensor.axes[self.constraints.index(ORTHOGONAL)].name
@@ -74,6 +88,20 @@ class Specification:
                 " rank, or make a longer mode orthogonal"
             )
         return tensor, problem
+
+
+def objective_for(loss: str | None, only_squares: Mapping[str, bool]) -> Objective | None:
+    """``only_squares`` says, of each option that needs least squares, whether it was given."""
+    asked = [name for name, given in only_squares.items() if given]
+    if loss is None:
+        return SQUARES if asked else None
+    objective = LOSSES[options.one_of(loss, "loss", tuple(LOSSES))]
+    if asked and objective is not SQUARES:
+        raise InputError(
+            f"the {loss} loss cannot be combined with {' or '.join(asked)}: leave that out, or set"
+            " the loss to squares"
+        )
+    return objective
 
 
 def _refuse_signed(given: Input, constraints: Sequence[Constraint]) -> None:

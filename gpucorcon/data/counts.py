@@ -22,7 +22,7 @@ Entries = tuple[list[np.ndarray], np.ndarray]
 """Coordinates in each mode, and values."""
 
 
-def are_counts(values: np.ndarray) -> np.ndarray:
+def _are_counts(values: np.ndarray) -> np.ndarray:
     return (values >= 0) & (values == np.floor(values)) & (values < 2**53)
 
 
@@ -30,15 +30,15 @@ def mostly_zero_counts(source: Source) -> bool:
     """Whether all known entries are non-negative whole numbers, and more than half are 0."""
     source = source.source if isinstance(source, RemoteSource) else source
     corner = (slice(math.ceil(_GLANCE ** (1 / len(source.shape)))),) * len(source.shape)
-    if isinstance(source, DenseSource) and not are_counts(to_host(source.values[corner])).all():
+    if isinstance(source, DenseSource) and not _are_counts(to_host(source.values[corner])).all():
         return False
     streamed = isinstance(source, StreamedSource | DaskSource)
-    if streamed and not are_counts(read(source.data, corner)).all():  # type: ignore[attr-defined]
+    if streamed and not _are_counts(read(source.data, corner)).all():  # type: ignore[attr-defined]
         return False
     found = 0
     for _, values in _nonzero(source):
         found += len(values)
-        if 2 * found >= source.observations or not are_counts(values).all():
+        if 2 * found >= source.observations or not _are_counts(values).all():
             return False
     return True
 
@@ -47,19 +47,31 @@ def nonzero_counts(source: Source) -> Entries:
     """The entries that are not 0, on the host. Anything but counts is refused."""
     parts, found = [], 0
     for coords, values in _nonzero(source):
-        require_counts(coords, values)
+        _require_counts(coords, values)
         parts.append((*coords, values))
         found += len(values)
         needed = _BYTES_A_COUNT * len(coords) * found
         source.require(needed, "holding the counts", "take a smaller slice")
-    if not found:
-        raise InputError("every count is zero, so there are no components: check the data or slice")
     *coords, values = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     return coords, values
 
 
-def require_counts(coords: list[np.ndarray], values: np.ndarray) -> None:
-    if (fine := are_counts(values)).all():
+def dealt(source: Source, rng: np.random.Generator) -> tuple[Source, Source]:
+    """Two tensors on the host, between which a coin has dealt each event. Both have the gaps."""
+    coords, values = nonzero_counts(source)
+
+    def tensor(part: np.ndarray) -> Source:
+        half = SparseSource(coords, part, source.shape, np, source.memory)
+        if source.observed is None:
+            return half
+        return DenseSource(half.whole().values, source.memory, to_host(source.observed))
+
+    first = rng.binomial(values.astype(np.int64), 0.5).astype(float)
+    return tensor(first), tensor(values - first)
+
+
+def _require_counts(coords: list[np.ndarray], values: np.ndarray) -> None:
+    if (fine := _are_counts(values)).all():
         return
     value = values[first := fine.argmin()]
     if math.isnan(value):

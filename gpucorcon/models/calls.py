@@ -11,13 +11,13 @@ from .. import options
 from ..backend.arrays import Array, namespace
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
-from ..cp import consistency
 from ..cp.consistency import Denominator
 from ..cp.constraints import FIXED
 from ..cp.given import model_loadings, require_finite
+from ..cp.objective import SQUARES, Loss
 from ..cp.plan import Plan
 from ..cp.search import Search
-from ..cp.specification import Specification
+from ..cp.specification import Specification, objective_for
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Modes, Rng
@@ -30,6 +30,7 @@ def parafac(
     x: Any,
     rank: int,
     *,
+    loss: Loss = "squares",
     starts: int = Plan.starts,
     nonnegative: Modes = False,
     unimodal: Modes = False,
@@ -44,7 +45,7 @@ def parafac(
     memory: int | str | None = None,
     client: Any = None,
 ) -> CPModel:
-    """Fit the least-squares PARAFAC model, x ≈ Σ_r w_r a_r ∘ b_r ∘ c_r …
+    """Fit the PARAFAC model, x ≈ Σ_r w_r a_r ∘ b_r ∘ c_r …
 
     Parameters
     ----------
@@ -52,6 +53,9 @@ def parafac(
         The tensor, with three or more modes. NaN and masked entries are missing.
     rank
         The number of components.
+    loss
+        ``"squares"`` for least squares, or ``"poisson"`` for the maximum likelihood of counts. That
+        makes every loading non-negative.
     starts
         The starts in one round. There are up to six rounds, until four fifths of that number
         have found the best fit.
@@ -94,6 +98,7 @@ def parafac(
         orthogonal=orthogonal,
         fixed=fixed,
         entry_weights=entry_weights,
+        loss=loss,
     )
     rank = options.rank(rank, asked.given.shape)
     plan = Plan(options.starts(starts), *options.stopping(tol, max_iter))
@@ -134,6 +139,7 @@ def corcondia(
     x: Any,
     model: Any,
     *,
+    loss: Loss | None = None,
     denominator: Denominator = "rank",
     entry_weights: Any = None,
     backend: BackendName = "auto",
@@ -152,6 +158,9 @@ def corcondia(
     model
         Any ``(weights, factors)``, where the weights may be ``None``. A CPModel is matched to
         ``x`` by its labels, and ``x`` must be prepared as its data was.
+    loss
+        By default that of a CPModel, and else ``"squares"``. With ``"poisson"``, G is the
+        non-negative core of greatest likelihood (Papalexakis 2016).
     denominator
         ``"rank"`` divides by R, as published. ``"core"`` divides by ‖G‖², as N-way does.
     entry_weights
@@ -172,8 +181,10 @@ def corcondia(
     True
     """
     options.denominator(denominator)
+    own = model.objective if isinstance(model, CPModel) else SQUARES
+    objective = objective_for(loss, {}) or own
     model, given = gate.to_score(model, x, entry_weights)
     xp = given.backend(backend, 0)
     loadings = model_loadings(model, given.shape, xp)
     tensor = given.open(xp, memory, client)
-    return consistency.diagnose(tensor.source, _for_source(loadings, tensor), denominator).score
+    return objective.consistency(tensor.source, _for_source(loadings, tensor), denominator).score

@@ -27,7 +27,7 @@ class Influence:
     leverage: np.ndarray = field(repr=False)
     """From 0 to 1: how far the slice alone decides the model. They add up to the rank."""
     residuals: np.ndarray = field(repr=False)
-    """The sum of squared residuals."""
+    """The sum of squared residuals. For counts, each is divided by its standard deviation."""
     rms: np.ndarray = field(repr=False)
     """The root mean square of the residuals at the observed entries, in the data's unit."""
     leverage_limit: float
@@ -51,17 +51,16 @@ def measure(
     model: ModelRecord, tensor: Tensor, loadings: list[np.ndarray]
 ) -> tuple[Influence, ...]:
     source = tensor.source
-    ones = [np.ones((1, 1, length)) for length in source.shape]
-    sums = source.squared_residuals(loadings, ones)
+    sums = model.objective.residuals(source, loadings)
     floor = _ROUNDING * math.sqrt(source.squared_norm / source.observations)
     observed = source.observed
     found = []
     for mode, (axis, factor) in enumerate(zip(model.axes, host_factors(model), strict=True)):
-        others = tuple(without(range(len(ones)), mode))
+        others = tuple(without(range(len(sums)), mode))
         counts = (
             math.prod(without(source.shape, mode)) if observed is None else observed.sum(others)
         )
-        squares = np.maximum(sums[mode][0, 0], 0)
+        squares = np.maximum(sums[mode], 0)
         if source.weights is not None and source.weights is not observed:
             factor = (
                 factor * tensor.widen(mode, source.weights.sum(others) / counts)[:, None] ** 0.5

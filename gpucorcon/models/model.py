@@ -61,13 +61,14 @@ class CPModel(ModelRecord):
             stopped=fit.stopped.value,
             preparation=tensor.preparation,
             sample_mode=scatter.sample_mode(tensor.axes),
+            loss=problem.objective.loss,
             weighted=weighted,
             entry_weights=given if weighted and 1 in given.shape else None,
             **constrained_modes(problem.constraints),
         )
 
     def __str__(self) -> str:
-        heading = f"{summary.heading(self)}, {self.explained:.3f} % explained"
+        heading = f"{summary.heading(self)}, {summary.explained(self)} explained"
         cautions = [f"Caution: {caution}" for caution in summary.cautions(self)]
         return "\n".join([heading, *strongest.lines(self), *cautions])
 

@@ -30,7 +30,7 @@ _SINGULAR = 1e8  # a variance from which even a whole slice does not determine a
 class Prediction(NamedTuple):
     scores: np.ndarray
     explained: np.ndarray
-    """Percent of each slice's observed sum of squares, if it was asked for."""
+    """Percent of each slice's sum of squares or deviance, if it was asked for."""
     axis: Axis
 
 
@@ -55,7 +55,7 @@ def predict(
         found = fitted[new][0].T * sizes / np.where(given > 0, given, np.inf)
         found[_hidden(source, new, rest) & (given > 0)] = np.nan
         scores.append(found)
-        explained.append(_explained(source, fitted, new) if explain else np.empty(0))
+        explained.append(model.objective.explained(source, fitted, new) if explain else np.empty(0))
     return Prediction(np.concatenate(scores), np.concatenate(explained), match.data.axes[new])
 
 
@@ -103,12 +103,3 @@ def _variances(grams: np.ndarray) -> np.ndarray:
     """Those of least-squares coefficients, for noise of variance 1."""
     sizes, directions = np.linalg.eigh(grams)
     return (directions**2 / np.maximum(sizes, 1e-16)[:, None, :]).sum(axis=-1)
-
-
-def _explained(source: Source, loadings: list[np.ndarray], new: int) -> np.ndarray:
-    ones = [np.ones((1, 1, length)) for length in source.shape]
-    left, total = (
-        source.squared_residuals(each, ones)[new][0, 0]
-        for each in (loadings, [0 * rows for rows in ones])
-    )
-    return 100 - 100 * left / np.where(total > 0, total, np.nan)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..backend.arrays import Array
-from ..cp.objective import SQUARES, Objective
+from ..cp.objective import Loss, Objective
+from ..cp.specification import LOSSES
 from ..labels import Axis, Step
 from ..unpacking import UnpacksAsPair
 
@@ -21,7 +22,7 @@ class ModelRecord(UnpacksAsPair):
     weights: Array = field(repr=False)
     factors: list[Array] = field(repr=False)
     explained: float
-    """Percent of the observed entries' sum of squares."""
+    """Percent of the observed entries' sum of squares, or for the Poisson loss their deviance."""
     converged: bool
     degenerate: bool
     """Two components largely cancel, or one lies in the gaps; an optimum may not exist."""
@@ -45,11 +46,12 @@ class ModelRecord(UnpacksAsPair):
     """Whether the fit had entry weights."""
     entry_weights: np.ndarray | None = field(default=None, repr=False)
     """Those weights, to broadcast to the data, unless they varied along every mode."""
+    loss: Loss = field(default="squares", repr=False)
 
     @property
     def objective(self) -> Objective:
         """The loss that was fitted."""
-        return SQUARES
+        return LOSSES[self.loss]
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.weights, self.factors))

@@ -16,7 +16,7 @@ CAPTIONS = {
     "samples": "Samples to the right steer the model; samples at the top fit it badly.",
     "influence": "Leverage and residuals in every mode. Points above a dashed limit are orange.",
     "residuals": "One sample's data, the model of it, and what is left. Gaps are grey.",
-    "core": "The least-squares core. A trilinear model has ones on its superdiagonal and zeros "
+    "core": "The best-fitting core. A trilinear model has ones on its superdiagonal and zeros "
     "elsewhere.",
 }
 

@@ -20,7 +20,11 @@ def title(model: ModelRecord) -> str:
 
 
 def heading(model: ModelRecord) -> str:
-    return f"PARAFAC model of a {shape_text(model.shape)} tensor, {title(model)}"
+    return f"{model.objective.title} model of a {shape_text(model.shape)} tensor, {title(model)}"
+
+
+def explained(model: ModelRecord) -> str:
+    return f"{model.explained:.3f} % of the {model.objective.measure}"
 
 
 def facts(found: Diagnosis) -> dict[str, str]:
@@ -33,7 +37,7 @@ def facts(found: Diagnosis) -> dict[str, str]:
     others = {"unimodal": names(model.unimodal), "orthogonal": names(orthogonal)}
     others["entry weights"] = "given" * model.weighted
     return {
-        "explained": f"{model.explained:.3f} %",
+        "explained": explained(model),
         **({"CORCONDIA": number(found.consistency.score)} if scored else {}),
         "non-negative": names(model.nonnegative) or "no mode",
         **{name: words for name, words in others.items() if words},

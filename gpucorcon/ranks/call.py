@@ -8,6 +8,7 @@ from .. import options
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
 from ..cp.consistency import Denominator
+from ..cp.objective import Loss
 from ..cp.plan import Plan
 from ..cp.search import Search
 from ..cp.specification import Specification
@@ -40,6 +41,7 @@ def _sample_mode(given: Input, mode: options.Mode | None) -> int:
 def select_rank(
     x: Any,
     *,
+    loss: Loss | None = None,
     max_rank: int | None = None,
     starts: int = Plan.starts,
     nonnegative: Modes = False,
@@ -62,6 +64,9 @@ def select_rank(
     ----------
     x
         The tensor, with three or more modes. NaN and masked entries are missing.
+    loss
+        As in :func:`parafac`. By default ``"poisson"`` for non-negative whole numbers that are
+        mostly zero, unless another option needs least squares, and else ``"squares"``.
     max_rank
         The highest answer, and the last rank in the table. By default the scan goes as far as the
         evidence does, or to 8 with the threshold rule.
@@ -104,6 +109,8 @@ def select_rank(
         unimodal=unimodal,
         orthogonal=orthogonal,
         entry_weights=entry_weights,
+        loss=loss,
+        needs_squares={"the threshold rule": rule == "threshold"},
     )
     given = asked.given
     modes = len(given.shape)

@@ -13,7 +13,7 @@ from .record import SelectionRecord
 _CAPTIONS = {
     "scores": "The evidence by rank. Negative core consistencies are drawn at 0.",
     "plausible": "The plausible ranks. A component keeps its colour from one to the next.",
-    "halves": "Halves of the samples, each fitted on its own. A sound component looks the same.",
+    "halves": "Halves of the data, each fitted on its own. A sound component looks the same.",
 }
 
 
@@ -30,5 +30,6 @@ def page(selection: SelectionRecord) -> str:
         shape=shape_text(selection.shape, " × "),
         lines=[evidence.line(item) for item in selection.evidence],
         columns=evidence.COLUMNS,
-        cannot_fail=evidence.CANNOT_FAIL,
+        cannot_fail=evidence.cannot_fail(selection),
+        kind=evidence.objective(selection).title,
     )

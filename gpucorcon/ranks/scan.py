@@ -168,6 +168,8 @@ class Scan:
         return abs(components.congruence(fit.loadings, before.loadings))[0]
 
     def _twins(self, fit: Fit) -> float:
+        if not self.problem.objective.shows_extra_components:
+            return math.nan
         cosines = [gram(unit(rows))[0] for rows in fit.loadings]
         pairs = np.triu(hadamard(cosines) > components.DEGENERATE, 1)
         modes = [n for n, rows in enumerate(fit.loadings) if rows.shape[2] > _SHORT]

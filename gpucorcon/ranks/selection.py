@@ -202,6 +202,7 @@ class Selector:
             leverage=leverage,
             residuals=sums,
             settings={
+                "loss": scan.problem.objective.loss,
                 **asdict(self.settings),
                 "starts": scan.search.plan.starts,
                 **{
@@ -251,7 +252,8 @@ class Selector:
             rank=rank,
             explained=model.explained,
             corcondia=core.score,
-            informative=spare > 0 or core.score < 99.5,
+            informative=(spare > 0 and scan.problem.objective.shows_extra_components)
+            or core.score < 99.5,
             gain=measures.gained / measures.chance,
             agreement=fit.agreement,
             twins=measures.twins if rank > 1 else math.nan,

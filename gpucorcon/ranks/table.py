@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import Any, Literal, get_args
 
+from ..cp.objective import Objective
 from ..errors import InputError
 from ..labels import shape_text
 from ..reporting.text import csv, number, table
@@ -14,15 +15,24 @@ from .record import Evidence, SelectionRecord
 PlotKind = Literal["scores", "core", "loadings", "plausible", "samples", "halves"]
 PLOTS: tuple[PlotKind, ...] = get_args(PlotKind)
 
-CANNOT_FAIL = "* The core has no spare entries, so any converged unconstrained fit scores 100."
-
 COLUMNS = {
-    "explained": "Percent of the observed entries' sum of squares.",
+    "explained": "Percent of the observed entries' sum of squares, or of the counts' deviance.",
     "gain": "What this rank explains beyond the one before, over what fitting noise would.",
     "CORCONDIA": "Core consistency: 100 when a free core adds nothing to the model.",
     "twins": "The highest congruence of two components in one mode, other than the samples.",
     "confidence": "The chance that this rank is right.",
 }
+
+
+def objective(selection: SelectionRecord) -> Objective:
+    return selection.evidence[0].model.objective
+
+
+def cannot_fail(selection: SelectionRecord) -> str:
+    """The footnote to a CORCONDIA that is no evidence."""
+    if objective(selection).shows_extra_components:
+        return "* The core has no spare entries, so any converged unconstrained fit scores 100."
+    return "* Under this loss a converged fit scores about 100 even with too many components."
 
 
 def rows(selection: SelectionRecord) -> list[dict[str, Any]]:
@@ -70,7 +80,7 @@ def line(item: Evidence) -> dict[str, str]:
 
 def text(selection: SelectionRecord) -> str:
     """The table, the answer with its reason, and the cautions."""
-    heading = f"PARAFAC models of a {shape_text(selection.shape)} tensor"
+    heading = f"{objective(selection).title} models of a {shape_text(selection.shape)} tensor"
     if "seed" in selection.settings:
         heading += f", seed {selection.settings['seed']}"
     lines = [line(item) for item in selection.evidence]
@@ -79,7 +89,7 @@ def text(selection: SelectionRecord) -> str:
             entry["rank"] = f"> {item.rank}"
     body = table(lines, left=("verdict",))
     if not all(item.informative for item in selection.evidence):
-        body += f"\n{CANNOT_FAIL}"
+        body += f"\n{cannot_fail(selection)}"
     answer = reasons.components(selection.rank).lower()
     verdict = f"Answer: {answer}. Confidence: {selection.confidence:.2f}."
     sentences = [f"{verdict} {reasons.choice(selection)}", selection.reason]

@@ -8,6 +8,12 @@ from . import AddOption
 
 def model(add: AddOption) -> None:
     add(
+        "--loss",
+        choices=("squares", "poisson"),
+        help="least squares, or the likelihood of counts (default: fit takes squares, and rank"
+        " takes poisson for counts that are mostly zero)",
+    )
+    add(
         "--nonnegative",
         action="store_const",
         const=True,

@@ -85,7 +85,7 @@ class Fibres:
         """Where each mode lies among all the modes' indices."""
         order = np.lexsort(without(coords, self.along)[::-1])
         size = max(_BLOCK, 2 * sum(shape))  # each block adds to every factor
-        parts = np.array_split(order, max(1, -(-len(order) // size)))
+        parts = (order[at : at + size] for at in range(0, len(order), size))
         self.blocks = [Block([c[p] for c in coords], values[p], shape, self.along) for p in parts]
 
     def allot(self, factors: Sequence[np.ndarray]) -> tuple[float, list[np.ndarray]]:

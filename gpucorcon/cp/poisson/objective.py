@@ -14,11 +14,11 @@ from ...backend.arrays import Array, to_host, transpose
 from ...backend.contraction import contract
 from ...backend.resources import batch_size, in_batches
 from ...data import Source
-from ...data.counts import nonzero_counts
+from ...data.counts import dealt, nonzero_counts
 from ...errors import InputError
 from .. import consistency
 from ..consistency import Consistency
-from ..constraints import FIXED, Constraints
+from ..constraints import FIXED, NONNEGATIVE, Constraints
 from ..fits import Fits
 from ..objective import Normal, Objective
 from ..solver.descent import descend
@@ -37,6 +37,8 @@ _DEVIANCES: weakref.WeakKeyDictionary[Source, Deviance] = weakref.WeakKeyDiction
 def deviance_of(source: Source) -> Deviance:
     """The counts are arranged once for each tensor."""
     if source not in _DEVIANCES:
+        if source.weights is not None and source.weights.dtype != bool:
+            raise InputError("the poisson loss takes no entry weights: leave them out")
         observed = None if source.observed is None else to_host(source.observed).astype(float)
         _DEVIANCES[source] = Deviance(Fibres(*nonzero_counts(source), source.shape), observed)
     return _DEVIANCES[source]
@@ -62,8 +64,16 @@ def _stepped(task: Deviance, model: np.ndarray, tol: float, steps: float) -> Poi
 class Poisson(Objective):
     """Twice the log-likelihood that a model lacks beside the counts themselves."""
 
-    name = "poisson"
+    name = loss = "poisson"
+    title = "Poisson PARAFAC"
+    measure = "deviance"
     regroups = True
+    # A non-negative core cannot cancel, and groups often keep the same hours.
+    shows_extra_components = False
+    halves_samples = False
+
+    def implied(self, constraints: Constraints) -> Constraints:
+        return tuple(c if c is FIXED else NONNEGATIVE for c in constraints)
 
     def total(self, source: Source) -> float:
         """The deviance of one rate for every entry."""
@@ -126,6 +136,22 @@ class Poisson(Objective):
         models = _models(task, loadings)
         stored = task.fibres.by_slice(task.split(models[0]), lambda x, m: x * (x / m - 2))
         return [a + b for a, b in zip(stored, task.expected(models), strict=True)]
+
+    def explained(self, source: Source, loadings: list[Array], mode: int) -> Array:
+        """Of the deviance that one rate for the whole slice leaves."""
+        task = deviance_of(source)
+        models = _models(task, loadings)
+        counts, own, fitted = (
+            task.fibres.by_slice(task.split(models[0]), term)[mode]
+            for term in (lambda x, m: x, lambda x, m: x * np.log(x), lambda x, m: x * np.log(m))
+        )
+        cells = task.expected(np.ones((1, sum(source.shape), 1)))[mode]
+        total = own - counts * np.log(np.maximum(counts, 1) / np.maximum(cells, 1))
+        left = own - fitted + task.expected(models)[mode] - counts
+        return 100 - 100 * left / np.where(total > 1e-9 * counts, total, np.nan)
+
+    def halved(self, source: Source, rng: np.random.Generator) -> tuple[Source, Source]:
+        return dealt(source, rng)
 
     def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
         """A component has a parameter for each index that has a count.

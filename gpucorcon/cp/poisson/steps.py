@@ -75,7 +75,7 @@ class Deviance:
             np.concatenate(shares, out=successor[item])
         old, new, exposures = self.split(proposal), self.split(successor), self.exposures(proposal)
         expected = (old[0] * exposures[0]).sum(axis=1, keepdims=True)
-        surplus = new[0].sum(axis=1, keepdims=True) / expected
+        surplus = new[0].sum(axis=1, keepdims=True) / np.maximum(expected, 1e-300)
         free = [n for n in range(len(old)) if n not in self.fixed]
         for n in free:  # each mode would make up a component's size, and only one may
             new[n] /= np.maximum(exposures[n] * (1 if n == free[0] else surplus), 1e-300)
