@@ -98,7 +98,7 @@ CASES = {
         [("site,day,depth", (3, 5, 2))],
     ),
     "a stray date": (
-        changed(table(day=STAMPS[:4].astype(str)), "day", "x"),
+        changed(table(day=STAMPS[:4].astype(str)), "day", "today"),
         {},
         "among the dates",
         [("site,day,depth", (3, 5, 2))],

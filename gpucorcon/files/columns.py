@@ -147,7 +147,7 @@ def _from_pandas(heading: Any, series: Any) -> Column:
         picks, levels = series.factorize(use_na_sentinel=False)
         if isinstance(levels, pd.CategoricalIndex):
             levels = levels.astype(object)
-        series = pd.Series(levels).infer_objects()
+        series = pd.Series(levels, dtype=levels.dtype).infer_objects()
     if series.dtype.kind == "M":
         index = pd.DatetimeIndex(series)
         cells = (index if index.tz is None else index.tz_convert(None)).to_numpy()

@@ -57,8 +57,13 @@ def parse(cells: Sequence[str] | np.ndarray, form: str) -> np.ndarray:
     """The times in these cells, in UTC where they have an offset. NaT where one does not fit."""
     import pandas as pd
 
-    found = pd.DatetimeIndex(pd.to_datetime(cells, format=form, utc=True, errors="coerce"))
-    return found.tz_localize(None).to_numpy("datetime64[us]")
+    texts = np.asarray(cells, dtype=object)
+    found = pd.DatetimeIndex(pd.to_datetime(texts, format=form, utc=True, errors="coerce"))
+    times = found.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+    # pandas reads these two words in any format.
+    recent = np.flatnonzero(times > np.datetime64("now") - np.timedelta64(2, "D"))
+    times[recent[np.isin(texts[recent], ("now", "today"))]] = np.datetime64("NaT")
+    return times
 
 
 def zone(cell: str) -> str | None:
