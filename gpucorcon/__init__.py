@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .errors import BackendError, GpucorconError, InputError, TooLargeError
     from .files import load
     from .labels import LabeledTensor
-    from .models.calls import corcondia, parafac
+    from .models.calls import corcondia, parafac, parafac2
     from .models.model import CPModel
     from .preparation.ratios import log_ratio
     from .preparation.scaling import center, scale
@@ -32,7 +32,7 @@ __version__ = "0.2.0"
 
 _HOMES = {
     "axes": "Axis",
-    "models.calls": "corcondia parafac",
+    "models.calls": "corcondia parafac parafac2",
     "models.model": "CPModel",
     "errors": "BackendError GpucorconError InputError TooLargeError",
     "files": "load",
@@ -79,6 +79,7 @@ __all__ = [
     "log_ratio",
     "mode_product",
     "parafac",
+    "parafac2",
     "scale",
     "select_rank",
     "select_ranks",

@@ -18,6 +18,8 @@ def model_parts(model: Any, xp: ModuleType) -> tuple[Array | None, list[Array]]:
     """The weights, if any, and the factors of a pair, a pyttb model or a tensortools model."""
     if hasattr(model, "factor_matrices") and hasattr(model, "weights"):
         model = model.weights, model.factor_matrices
+    elif hasattr(model, "by_index"):
+        model = model.weights, model.by_index
     elif type(model).__module__.startswith("tensortools"):
         model = None, getattr(model, "factors", None)  # a KTensor, or the result that holds one
     try:
@@ -49,7 +51,7 @@ def model_loadings(
 
 
 def host_factors(model: Any) -> list[np.ndarray]:
-    return [to_host(factor) for factor in model.factors]
+    return [to_host(factor) for factor in model.by_index]
 
 
 def require_finite(arrays: Sequence[Array]) -> None:

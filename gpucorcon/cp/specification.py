@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import options
 from ..data.counts import mostly_zero_counts
+from ..data.ragged import runs_of
 from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Mode, Modes
@@ -18,6 +19,7 @@ from .constraints import FIXED, FREE, NONNEGATIVE, ORTHOGONAL, Constraint, Const
 from .objective import SQUARES, Loss, Objective
 from .poisson import POISSON
 from .problem import Problem
+from .varying.objective import Parafac2
 
 LOSSES: dict[str, Objective] = {objective.loss: objective for objective in (SQUARES, POISSON)}
 
@@ -41,9 +43,10 @@ class Specification:
         fixed: Modes = False,
         entry_weights: Any = None,
         loss: Loss | None = "squares",
+        varying: Mode | None = None,
         needs_squares: Mapping[str, bool] | None = None,
     ) -> Specification:
-        given = Input.of(x).weighted(entry_weights)
+        given = (Input.of(x) if varying is None else runs_of(x, varying)).weighted(entry_weights)
         gaps = given.weights is not None and not given.weights.all()
         if gaps and any(centred(given.preparation, n) for n in range(len(given.shape))):
             raise InputError(
@@ -69,9 +72,14 @@ class Specification:
             "unimodal": any(flags["unimodal"]),
             "orthogonal": orthogonal is not None,
             "entry weights": entry_weights is not None,
-            **(needs_squares or {}),
         }
-        return cls(given, tuple(constraints), objective_for(loss, only_squares))
+        objective = objective_for(
+            loss, {**only_squares, "varying": bool(given.varying), **(needs_squares or {})}
+        )
+        if given.varying:
+            _refuse_with_varying(given, only_squares)
+            objective = Parafac2(given.varying)
+        return cls(given, tuple(constraints), objective)
 
     def open(
         self, backend: str, work: float, memory: int | str | None, client: Any, rank: int = 1
@@ -81,6 +89,11 @@ class Specification:
         objective = self.objective or (POISSON if mostly_zero_counts(tensor.source) else SQUARES)
         problem = Problem(tensor.source, objective.implied(self.constraints), objective)
         options.rank(rank, tensor.source.shape)  # again, without wholly missing slices
+        if self.given.varying and rank > problem.largest_rank:
+            raise InputError(
+                f"PARAFAC2 needs a scan and a channel for each component: use a rank of at most"
+                f" {problem.largest_rank}"
+            )
         if rank > problem.largest_rank:
             name = tensor.axes[self.constraints.index(ORTHOGONAL)].name
             raise InputError(
@@ -102,6 +115,15 @@ def objective_for(loss: str | None, only_squares: Mapping[str, bool]) -> Objecti
             " the loss to squares"
         )
     return objective
+
+
+def _refuse_with_varying(given: Input, others: Mapping[str, bool]) -> None:
+    if asked := [name for name, there in others.items() if there]:
+        raise InputError(f"varying cannot be combined with {' or '.join(asked)}: leave one out")
+    if centred(given.preparation, 0):
+        raise InputError(
+            "centring across the runs mixes their profiles: with varying, leave it out"
+        )
 
 
 def _refuse_signed(given: Input, constraints: Sequence[Constraint]) -> None:

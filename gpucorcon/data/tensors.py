@@ -39,6 +39,10 @@ class Input:
     preparation: tuple[Step, ...] = ()
     weights: np.ndarray | None = None
     """Each entry's weight, in a shape that broadcasts to the tensor's."""
+    varying: int | None = None
+    """The mode in which each sample has its own profiles. It keeps its wholly missing slices."""
+    lengths: tuple[int, ...] = ()
+    """Each sample's length in that mode, if they came as a list of matrices."""
 
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
@@ -130,7 +134,7 @@ class Input:
             return self.in_memory(xp, allowed)
         else:
             source = StreamedSource(self.data, xp, allowed)
-        return Tensor(source, self.axes, self.shape, {}, self.preparation)
+        return Tensor(source, self.axes, self.shape, {}, self.preparation, lengths=self.lengths)
 
     def in_memory(self, xp: ModuleType, allowed: int) -> Tensor:
         values = self.array(xp)
@@ -159,7 +163,7 @@ class Input:
             if source.observed is None:
                 break
             seen = to_host(source.observed.any(axis=tuple(without(range(len(self.shape)), mode))))
-            if not seen.all():
+            if not seen.all() and mode != self.varying:
                 gone = np.flatnonzero(~seen)
                 names = [
                     str(i) if axis.values is None else f"{i} ({axis.values[i]})" for i in gone[:8]
@@ -173,7 +177,9 @@ class Input:
                 source = source.select(mode, source.xp.asarray(kept[mode]))
         if source.weights is not None and bool((source.weights == 1).all()):
             source = DenseSource(source.values, source.memory)
-        return Tensor(source, self.axes, self.shape, kept, self.preparation, self.weights)
+        return Tensor(
+            source, self.axes, self.shape, kept, self.preparation, self.weights, self.lengths
+        )
 
 
 @dataclass(frozen=True)
@@ -188,6 +194,7 @@ class Tensor:
     preparation: tuple[Step, ...] = ()
     entry_weights: np.ndarray | None = None
     """As the caller gave them, to broadcast to ``shape``."""
+    lengths: tuple[int, ...] = ()
 
     def widen(self, mode: int, rows: Array) -> Array:
         """Values for the source's indices of a mode, with NaN for the slices left out."""

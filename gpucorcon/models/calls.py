@@ -22,6 +22,7 @@ from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..options import Modes, Rng
 from . import gate
+from .diagnosis import Diagnosis
 from .model import CPModel
 
 
@@ -112,6 +113,61 @@ def parafac(
     return CPModel.of(fit, problem, tensor)
 
 
+@on_input_device
+def parafac2(
+    x: Any,
+    rank: int,
+    *,
+    varying: options.Mode = 1,
+    nonnegative: Modes = False,
+    starts: int = Plan.starts,
+    tol: float = Plan.tol,
+    max_iter: int = Plan.max_iter,
+    rng: Rng = None,
+    backend: BackendName = "auto",
+    memory: int | str | None = None,
+) -> CPModel:
+    """Fit PARAFAC2, in which each run has its own profiles in one mode, as drifting peaks do.
+
+    Parameters
+    ----------
+    x
+        The runs: a tensor of three modes with the runs first, or a list of matrices that may differ
+        in length. NaN and masked entries are missing.
+    rank
+        The number of components. A baseline is one.
+    varying
+        The mode that drifts, 1 or 2, such as the retention time.
+    nonnegative
+        ``True`` to keep the profiles and the spectra non-negative, or one of their modes. The
+        scores always are.
+    starts, tol, max_iter
+        As for :func:`parafac`.
+    rng, backend, memory
+        The seed, where to compute, and a memory limit.
+
+    Returns
+    -------
+    CPModel
+        Its ``factors[varying]`` is a list with a matrix for each run, and its ``scores`` are the
+        peak areas.
+
+    Examples
+    --------
+    >>> from gpucorcon.datasets import chromatograms
+    >>> weights, (runs, profiles, spectra) = parafac2(chromatograms(), 3, rng=0)
+    >>> runs.shape, len(profiles), profiles[0].shape, spectra.shape
+    ((20, 3), 20, (60, 3), (40, 3))
+    """
+    if varying is None:
+        raise InputError("varying must name the mode that drifts: if none does, use parafac")
+    asked = Specification.of(x, nonnegative=nonnegative, varying=varying)
+    rank = options.rank(rank, asked.given.shape)
+    plan = Plan(options.starts(starts), *options.stopping(tol, max_iter))
+    tensor, problem = asked.open(backend, 0, memory, None, rank)
+    return CPModel.of(Search(problem, plan, options.seed_of(rng)).fit(rank), problem, tensor)
+
+
 def _starting_loadings(init: Any, given: Input, rank: int, fixed: Sequence[bool]) -> list[Array]:
     """The solver finds the sizes for itself, so only the weights' signs count, in a free mode."""
     weights, factors = gate.to_start(init, given, fixed)
@@ -181,6 +237,8 @@ def corcondia(
     True
     """
     options.denominator(denominator)
+    if isinstance(model, CPModel) and model.varying:
+        return Diagnosis(model, x, memory, denominator).consistency.score
     own = model.objective if isinstance(model, CPModel) else SQUARES
     objective = objective_for(loss, {}) or own
     model, given = gate.to_score(model, x, entry_weights)

@@ -15,7 +15,7 @@ from ..data.tensors import Tensor
 from ..errors import InputError
 from ..labels import LabeledTensor
 from ..preparation.loaded import on_host
-from . import gate, influence
+from . import drift, gate, influence
 from .record import ModelRecord
 
 PlotKind = Literal["loadings", "components", "samples", "influence", "residuals", "core"]
@@ -42,7 +42,7 @@ class Diagnosis:
     def _match(self) -> gate.Match:
         if self.x is None:
             raise InputError("this needs the data that was fitted: pass it as x")
-        return gate.fitted_data(self.model, self.x, self.entry_weights)
+        return gate.fitted_data(self.model, drift.as_tensor(self.model, self.x), self.entry_weights)
 
     @functools.cached_property
     def influence(self) -> tuple[influence.Influence, ...]:
@@ -62,10 +62,10 @@ class Diagnosis:
         """The data as a source, and the loadings at the indices that it holds."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* wholly missing")  # the fit has said so
-            tensor = self._match.given().open(np, self.memory)
+            tensor = replace(self._match.given(), varying=self.model.varying).open(np, self.memory)
         loadings = [rows[None] for rows in model_loadings(self.model, tensor.shape, np)]
         for mode, kept in tensor.kept.items():
             loadings[mode] = loadings[mode][..., kept]
         if not all(np.isfinite(rows).all() for rows in loadings):
             raise InputError("the data has slices that the model lacks: pass it as it was fitted")
-        return tensor, loadings
+        return tensor, drift.loadings_for(self.model, tensor) if self.model.varying else loadings

@@ -27,6 +27,8 @@ _VERSION_1 = {
 
 def text(model: ModelRecord) -> str:
     arrays = {"weights": to_host(model.weights), "factors": host_factors(model)}
+    if model.varying:
+        arrays["profiles"] = [to_host(run) for run in model.factors[model.varying]]
     return FORMAT.text(fields.entries(model) | arrays)
 
 
@@ -56,4 +58,19 @@ def _model(document: dict[str, Any], make: type[Model]) -> Model:
         and weights.min() >= 0
     ):
         raise ValueError("its entry weights do not fit its shape, or are not 0 or more")
-    return model
+    return model if model.varying is None else _with_profiles(model, document["profiles"])
+
+
+def _with_profiles(model: Model, profiles: Any) -> Model:
+    """The file's factor of a varying mode holds only the means of these."""
+    mode, runs = model.varying, fields.typed(list[np.ndarray], profiles)
+    if mode not in (1, 2) or len(model.factors) != 3 or model.sample_mode:
+        raise ValueError("its varying mode is not the second or the third of three")
+    if (
+        len(runs) != model.shape[0]
+        or any(run.shape[1:] != (model.rank,) or np.isinf(run).any() for run in runs)
+        or max(map(len, runs)) != model.shape[mode]
+    ):
+        raise ValueError("its profiles do not match its samples, its labels or its weights")
+    factors = [runs if n == mode else factor for n, factor in enumerate(model.factors)]
+    return dataclasses.replace(model, factors=factors)

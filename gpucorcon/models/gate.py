@@ -54,8 +54,9 @@ def meet(model: ModelRecord, x: Any, new: int | None = None, entry_weights: Any 
     data = _with_all_modes(model, given, new)
     modes = mode_order(model.axes, data.axes)
     _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
+    free = () if new is None else (new, model.varying)  # new runs come with their own times
     rows = [
-        slice(None) if mode == new else _rows((model, mode), (data, n))
+        slice(None) if mode in free else _rows((model, mode), (data, n))
         for n, mode in enumerate(modes)
     ]
     if entry_weights is None:

@@ -65,7 +65,10 @@ def measure(
             factor = (
                 factor * tensor.widen(mode, source.weights.sum(others) / counts)[:, None] ** 0.5
             )
-        rms, hat = tensor.widen(mode, np.sqrt(squares / counts)), leverage(factor)
+        rms, hat = (
+            tensor.widen(mode, np.sqrt(squares / np.where(counts, counts, np.nan))),
+            leverage(factor),
+        )
         limits = leverage_limit(hat), float(np.maximum(squares_limit(rms**2) ** 0.5, floor))
         found.append(Influence(axis, hat, tensor.widen(mode, squares), rms, *limits))
     return tuple(found)

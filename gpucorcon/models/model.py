@@ -22,7 +22,7 @@ from ..errors import InputError
 from ..labels import LabeledTensor
 from ..preparation import scatter
 from ..reporting import output
-from . import file, gate, prediction, strongest, summary, tables
+from . import drift, file, gate, prediction, strongest, summary, tables
 from .diagnosis import Diagnosis, PlotKind
 from .influence import Influence
 from .record import ModelRecord
@@ -44,10 +44,11 @@ class CPModel(ModelRecord):
     def of(cls, fit: Fit, problem: Problem, tensor: Tensor) -> CPModel:
         """A search's fit in the caller's terms: with labels, and on the job's backend."""
         xp, norm = problem.source.xp, problem.source.squared_norm
-        weights, factors = components.standard_form(fit.loadings, problem.constraints)
+        loadings = problem.objective.by_index(fit.loadings)
+        weights, factors = components.standard_form(loadings, problem.constraints)
         given = np.ones(1) if tensor.entry_weights is None else condensed(tensor.entry_weights)
         weighted = given.size > 1
-        return cls(
+        model = cls(
             weights=xp.asarray(weights[0]),
             factors=[xp.asarray(tensor.widen(n, f[0]), order="C") for n, f in enumerate(factors)],
             explained=fit.explained,
@@ -66,6 +67,7 @@ class CPModel(ModelRecord):
             entry_weights=given if weighted and 1 in given.shape else None,
             **constrained_modes(problem.constraints),
         )
+        return drift.with_profiles(model, fit.loadings, problem, tensor)
 
     def __str__(self) -> str:
         heading = f"{summary.heading(self)}, {summary.explained(self)} explained"
@@ -95,6 +97,25 @@ class CPModel(ModelRecord):
         """
         return strongest.frame(self, options.whole(count, "count"))
 
+    def peaks(self) -> DataFrame:
+        """Of a PARAFAC2 model, each component's area and retention time in each run.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns ``run``, ``component`` (from 1), ``name``, ``area`` and ``time``. The
+            name is ``baseline``, or says when the peak usually comes. The time is NaN where a run
+            shows no peak.
+
+        Examples
+        --------
+        >>> from gpucorcon import datasets, parafac2
+        >>> x = datasets.chromatograms(shape=(6, 30, 12), compounds=1, baseline=True)
+        >>> parafac2(x, 2, rng=0).peaks()["name"][1]
+        'baseline'
+        """
+        return drift.peaks(self)
+
     @on_input_device
     def reconstruct(self) -> Array:
         """The tensor that the model describes.
@@ -102,7 +123,8 @@ class CPModel(ModelRecord):
         Returns
         -------
         array
-            Of the data's shape, with the model's values in the gaps too.
+            Of the data's shape, with the model's values in the gaps too. For runs of unequal
+            length, a list of matrices.
 
         Examples
         --------
@@ -110,6 +132,8 @@ class CPModel(ModelRecord):
         >>> parafac(datasets.fluorescence(shape=(9, 20, 8)), 3, rng=0).reconstruct().shape
         (9, 20, 8)
         """
+        if self.varying:
+            return drift.reconstruct(self)
         first, *others = self.factors
         return reconstruct([f.T[None] for f in (first * self.weights, *others)])[0]
 
@@ -171,7 +195,7 @@ class CPModel(ModelRecord):
         >>> parafac(center(x[:9, 5:]), 3, rng=0).prepare(x[9:]).shape
         (3, 15, 8)
         """
-        return gate.prepare(self, x, self._mode(mode))
+        return gate.prepare(self, drift.as_tensor(self, x), self._mode(mode))
 
     def influence(
         self, x: Any, *, entry_weights: Any = None, memory: int | str | None = None

@@ -13,13 +13,13 @@ from ..algebra.loadings import hadamard, lengths, without
 from ..axes import Axis
 from ..backend.linalg import gram
 from ..backend.resources import free_memory
-from ..cp.constraints import FIXED, FREE, NONNEGATIVE
+from ..cp.constraints import FIXED, FREE, NONNEGATIVE, Constraint
 from ..cp.plan import Plan
 from ..cp.problem import Problem
 from ..data import DenseSource, Source
 from ..errors import InputError
 from ..preparation.loaded import on_host
-from . import gate
+from . import drift, gate
 from .record import ModelRecord
 
 _BLOCK = 2**22  # entries read at a time
@@ -38,12 +38,16 @@ def predict(
     model: ModelRecord, x: Any, mode: int, entry_weights: Any = None, explain: bool = False
 ) -> Prediction:
     """Each slice is scored on its own, so only non-negativity binds in ``mode``."""
+    if model.varying and entry_weights is None:
+        return Prediction(*drift.predict(model, x, mode))
+    if model.varying:
+        raise InputError("a PARAFAC2 model takes no entry weights: leave them out")
     match = gate.meet(model, x, mode, entry_weights)
     new = match.modes.index(mode)
     rest = [factor.T[None] for factor in without(match.factors(model), new)]
     known = [np.isfinite(rows[0]).all(axis=0) for rows in rest]
     rest = [np.nan_to_num(rows) for rows in rest]  # what the model never saw counts for nothing
-    constraints = [FIXED] * len(rest)
+    constraints: list[Constraint] = [FIXED] * len(rest)
     constraints.insert(new, NONNEGATIVE if mode in model.nonnegative else FREE)
     scores, explained = [], []
     for source in _sources(match, new, known):

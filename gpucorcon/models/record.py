@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..backend.arrays import Array
+from ..backend.arrays import Array, move, namespace, to_host
 from ..cp.objective import Loss, Objective
 from ..cp.specification import LOSSES
+from ..cp.varying.objective import Parafac2
 from ..labels import Axis, Step
 from ..unpacking import UnpacksAsPair
+from . import profiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +50,13 @@ class ModelRecord(UnpacksAsPair):
     entry_weights: np.ndarray | None = field(default=None, repr=False)
     """Those weights, to broadcast to the data, unless they varied along every mode."""
     loss: Loss = field(default="squares", repr=False)
+    varying: int | None = field(default=None, repr=False)
+    """Of a PARAFAC2 model, the mode whose factor is a list, with a matrix for each sample."""
 
     @property
     def objective(self) -> Objective:
         """The loss that was fitted."""
-        return LOSSES[self.loss]
+        return Parafac2(self.varying) if self.varying else LOSSES[self.loss]
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.weights, self.factors))
@@ -64,9 +69,31 @@ class ModelRecord(UnpacksAsPair):
     @property
     def shape(self) -> tuple[int, ...]:
         """That of the tensor that was fitted."""
-        return tuple(len(factor) for factor in self.factors)
+        return tuple(max(map(len, f)) if isinstance(f, list) else len(f) for f in self.factors)
 
     @property
     def scores(self) -> Array:
-        """The sample mode's loadings times the weights, on the scale that ``predict`` gives."""
+        """The sample mode's loadings times the weights, on the scale that ``predict`` gives.
+
+        With a varying mode they are the peak areas.
+        """
+        if self.varying:
+            return move(profiles.areas(self.elutions, self.spectra), namespace(self.weights))
         return self.factors[self.sample_mode] * self.weights
+
+    @property
+    def spectra(self) -> np.ndarray:
+        """The last factor that is the same for every sample, in host memory."""
+        return to_host(self.factors[1 if self.varying == 2 else -1])
+
+    @functools.cached_property
+    def elutions(self) -> list[np.ndarray]:
+        """Each sample's profiles in the varying mode, at their full size and in host memory."""
+        amounts = to_host(self.factors[0] * self.weights)
+        own = self.factors[self.varying] if self.varying else []
+        return [to_host(run) * sizes for run, sizes in zip(own, amounts, strict=False)]
+
+    @property
+    def by_index(self) -> list[Array]:
+        """The factors as one matrix for each mode: in a varying mode, the mean profiles."""
+        return [profiles.mean(self.elutions) if isinstance(f, list) else f for f in self.factors]

@@ -43,6 +43,8 @@ def loadings(model: ModelRecord | None, folder: output.PathLike) -> output.Files
         weights = csv(["component", "weight"], enumerate(to_host(model.weights).tolist(), start=1))
         factors = zip(model.axes, map(by_component, host_factors(model)), strict=True)
         tables = [weights, *(labeled(axis, columns) for axis, columns in factors)]
+        if model.varying:
+            tables[model.varying + 1] = _profiles(model, model.varying)
         files |= zip(paths(folder, len(model.shape)), tables, strict=True)
     return files | {path: None for path in earlier(folder) if path not in files}
 
@@ -53,8 +55,24 @@ def by_component(values: np.ndarray, word: str = "component") -> dict[str, np.nd
 
 def labeled(axis: Axis, columns: Mapping[str, np.ndarray]) -> str:
     """Columns of numbers beside the labels of their mode."""
-    names = axis.labels(len(next(iter(columns.values()))))
-    if axis.values is not None and axis.values.dtype.kind not in "iuf":
-        names = [inert(name) for name in names]
+    names = _names(axis, len(next(iter(columns.values()))))
     rows = zip(names, *(column.tolist() for column in columns.values()), strict=True)
     return csv([inert(axis.title), *columns], rows)
+
+
+def _profiles(model: ModelRecord, mode: int) -> str:
+    """Every run's profiles, one run after another."""
+    runs, scans = (_names(model.axes[n], model.shape[n]) for n in (0, mode))
+    rows = (
+        [run, scan, *values]
+        for run, own in zip(runs, model.factors[mode], strict=True)
+        for scan, values in zip(scans, to_host(own).tolist(), strict=False)
+    )
+    titles = (inert(model.axes[n].title) for n in (0, mode))
+    return csv([*titles, *by_component(model.spectra)], rows)
+
+
+def _names(axis: Axis, size: int) -> list[str]:
+    names = axis.labels(size)
+    worded = axis.values is not None and axis.values.dtype.kind not in "iuf"
+    return [inert(name) for name in names] if worded else names

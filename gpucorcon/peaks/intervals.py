@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage, signal, stats
 
 from ..errors import InputError
+from ..files import text
 
 _CLEAR = 6  # noise deviations by which a peak must stand above its valleys
 _DEEP = 0.5  # and the share of its height, for a shallower valley would cut through peaks
 _BASELINE = 20  # peak widths over which the lowest signal is the baseline
 _TALLEST = 5  # peaks whose widths are measured
+_COLUMNS = ("start", "end")
 
 
 def at_valleys(total: np.ndarray) -> list[slice]:
@@ -49,3 +52,26 @@ def at_times(times: np.ndarray, spans: Sequence[tuple[float, float]]) -> list[sl
             )
         found.append(slice(int(inside[0]), int(inside[-1]) + 1))
     return found
+
+
+def listed(path: Path) -> list[tuple[float, float]]:
+    """The spans in a text table: its columns ``start`` and ``end``, or its only two of numbers."""
+    sheet = text.Sheet.read(path, None, None)
+    columns, cells, lines = None, [], []
+    for row, line in zip(sheet.rows, sheet.lines, strict=True):
+        words = [cell.partition(" ")[0].casefold() for cell in row]
+        numbers = [n for n, cell in enumerate(row) if text.is_number(cell)]
+        if {*_COLUMNS} <= {*words}:
+            columns = [words.index(name) for name in _COLUMNS]
+        elif numbers:
+            wanted = columns or numbers
+            if len(wanted) != 2 or not {*wanted} <= {*numbers}:
+                raise InputError(
+                    f"line {line} of {path} is no interval: give two times on each line, or head"
+                    " their columns start and end"
+                )
+            cells += [row[n] for n in wanted]
+            lines.append(line)
+    if not lines:
+        raise InputError(f"{path} lists no interval: give a start and an end on each line")
+    return [(start, end) for start, end in sheet.numbers(cells, lines, 2).reshape(-1, 2).tolist()]

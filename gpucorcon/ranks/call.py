@@ -32,6 +32,10 @@ def _require_three_modes(shape: tuple[int, ...]) -> None:
 
 
 def _sample_mode(given: Input, mode: options.Mode | None) -> int:
+    if given.varying:
+        if mode is not None and options.mode(mode, given.axes, "sample_mode"):
+            raise InputError("with varying, the samples must be the first mode: transpose the data")
+        return 0
     if mode is None:
         return scatter.sample_mode(given.axes)
     return options.mode(mode, given.axes, "sample_mode")
@@ -48,6 +52,7 @@ def select_rank(
     unimodal: Modes = False,
     orthogonal: options.Mode | None = None,
     entry_weights: Any = None,
+    varying: options.Mode | None = None,
     rule: Literal["evidence", "threshold"] = "evidence",
     threshold: float = 50.0,
     denominator: Denominator = "rank",
@@ -74,6 +79,9 @@ def select_rank(
         The starts in one round, as in :func:`parafac`.
     nonnegative, unimodal, orthogonal, entry_weights
         The constraints and weights, as in :func:`parafac`.
+    varying
+        A mode whose peaks drift between the samples, such as a retention time. The models are then
+        those of :func:`parafac2`, and ``x`` may be a list of matrices.
     rule
         ``"evidence"`` weighs all the evidence together. ``"threshold"`` takes the highest rank with
         CORCONDIA of at least ``threshold``.
@@ -109,6 +117,7 @@ def select_rank(
         unimodal=unimodal,
         orthogonal=orthogonal,
         entry_weights=entry_weights,
+        varying=varying,
         loss=loss,
         needs_squares={"the threshold rule": rule == "threshold"},
     )
@@ -153,6 +162,7 @@ def split_half(
     unimodal: Modes = False,
     orthogonal: options.Mode | None = None,
     entry_weights: Any = None,
+    varying: options.Mode | None = None,
     rng: Rng = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,
@@ -175,6 +185,9 @@ def split_half(
     groups
         A label for each sample. Samples with one label stay in one half, as replicates should.
         Two labels make exactly one split.
+    varying
+        A mode whose peaks drift between the samples, such as a retention time. The models are then
+        those of :func:`parafac2`, and ``x`` may be a list of matrices.
     sample_mode
         The mode to split. The default is as in :func:`select_rank`.
     nonnegative, unimodal, orthogonal, entry_weights
@@ -200,6 +213,7 @@ def split_half(
         unimodal=unimodal,
         orthogonal=orthogonal,
         entry_weights=entry_weights,
+        varying=varying,
     )
     given = asked.given
     _require_three_modes(given.shape)

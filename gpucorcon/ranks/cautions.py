@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,8 +16,8 @@ from ..reporting.text import printable, share
 from . import reasons, residuals
 from .record import SelectionRecord
 from .scan import Scan
+from .shifts import Drift
 
-_LOOKED_AT = 2**24  # entries up to which a tensor in memory is searched for causes
 _NEGATIVE_SHARE, _NEGATIVE_COST = 0.01, 1.25
 _WILD, _MOST_NAMED = 9, 5  # times the median squared residual; samples or cells
 _ALONE = 0.95  # the leverage from which a sample has a component to itself
@@ -32,9 +31,16 @@ def about(
     cut_short: bool,
     left_in: Sequence[Sequence[int]],
     by_user: bool,
+    drift: Drift | None,
 ) -> Iterator[str]:
     source, top = scan.problem.source, found.settings["max_rank"]
-    at_hand = scan.squares and source.in_memory and math.prod(source.shape) <= _LOOKED_AT
+    at_hand = scan.at_hand
+    if drift:
+        name = printable(found.axes[drift.mode].name)
+        yield (
+            f"Peaks seem to drift along {name}, which misleads both the rank and the scores: name"
+            " that mode as varying, so that each sample has its own profiles."
+        )
     if cut_short:
         remedy = "raise the highest rank, or leave it out" if top else "no more can be scored"
         held = reasons.components(top or len(found.evidence) - 1)
@@ -55,6 +61,8 @@ def about(
         yield from _negative_values(scan, max(found.rank, 1))
     if model := found.model:
         yield from summary.cautions(model)
+        if drift:  # it explains the twins, and the samples that stand out
+            return
         yield from _of_components(model, found.evidence[found.rank - 1].twins)
         yield from _lone_samples(found)
         if not cut_short and model.explained < _EXACT:
@@ -95,9 +103,10 @@ def _negative_values(scan: Scan, rank: int) -> Iterator[str]:
 
 def _of_components(model: CPModel, twins: float) -> Iterator[str]:
     if twins > reasons.TWINS and not model.overfactored:
+        remedy = "try" if model.varying else "name the mode that drifts as varying, or try"
         yield (
-            "Two components have the same loading in one mode, so they may be one that shifts"
-            " between samples: align the peaks, or try one component fewer."
+            "Two components have the same loading in one mode, so they may be one that changes"
+            f" between samples: {remedy} one component fewer."
         )
     others = without(host_factors(model), model.sample_mode)
     flatness = np.min([abs(np.nansum(f, 0)) / np.isfinite(f).sum(0) ** 0.5 for f in others], axis=0)

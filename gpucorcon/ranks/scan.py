@@ -26,6 +26,7 @@ from .rule import NOISE, Measures
 _EXACT, _EXACT_SQUARES = 1e-13, 1e-21  # shares of the total below which a loss is rounding error
 _NEARLY_EXACT = 1e-6  # below this share, a rough fit's loss may be mostly its own roughness
 _FEW_AGREE, _GROWING_STEPS = 0.25, 30  # a fit that few starts found may be a local minimum
+_LOOKED_AT = 2**24  # entries up to which a tensor in memory is searched for causes
 _SHORT = 4  # in a mode up to this long, loadings can be alike by chance
 
 
@@ -67,6 +68,12 @@ class Scan:
     def extensible(self) -> bool:
         modes = len(self.problem.source.shape)
         return not self.finished and consistency.scorable(modes, len(self.ranks) + 1)
+
+    @property
+    def at_hand(self) -> bool:
+        """Whether the residuals are those of least squares, and cheap to look through."""
+        source = self.problem.source
+        return self.squares and source.in_memory and math.prod(source.shape) <= _LOOKED_AT
 
     def copy(self) -> Scan:
         other = copy.copy(self)
@@ -172,7 +179,9 @@ class Scan:
             return math.nan
         cosines = [gram(unit(rows))[0] for rows in fit.loadings]
         pairs = np.triu(hadamard(cosines) > components.DEGENERATE, 1)
-        modes = [n for n, rows in enumerate(fit.loadings) if rows.shape[2] > _SHORT]
+        # The length of a mode that varies is not its own, and compounds may well elute together.
+        sizes = zip(self.problem.source.shape, fit.loadings, strict=True)
+        modes = [n for n, (size, rows) in enumerate(sizes) if _SHORT < size == rows.shape[2]]
         alike = (abs(cosines[n] * pairs).max() for n in modes if n != self.sample_mode)
         return float(max(alike, default=0.0))
 

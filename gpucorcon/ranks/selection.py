@@ -25,7 +25,7 @@ from ..errors import InputError
 from ..models import influence
 from ..models.model import CPModel
 from ..options import Progress
-from . import cautions, reasons, residuals, rule
+from . import cautions, reasons, residuals, rule, shifts
 from .checks import Checks, Work
 from .record import Evidence, SelectionRecord
 from .rule import Measures
@@ -64,6 +64,7 @@ class Selector:
         """The confidence in each rank from 0 up. What they lack of 1 lies beyond the scan."""
         self.left_out = self.left_in = np.zeros((0, len(tensor.shape)), dtype=int)
         """Stray cells, a row for each."""
+        self.drift: shifts.Drift | None = None
         self._scans = 1
 
     def select(self, progress: Progress | None) -> SelectionRecord:
@@ -87,9 +88,17 @@ class Selector:
             scan.extend()
             if self.settings.rule == "threshold" and done < (asked or 0):
                 scan.refine(done + 1)
+        self._doubts_drift(measures)
         if progress:
             progress(done, done)
         return self._record(scan, self._best(), by_user=False)
+
+    def _doubts_drift(self, measures: list[Measures]) -> None:
+        scan, rank = self.scan, self._best()
+        if rank and scan.at_hand and not scan.sample_mode:
+            self.drift = shifts.find(scan.problem.source, scan.ranks[rank - 1].fit)
+        if self.drift:
+            self.chances = shifts.doubted(self.chances, self.drift, measures[rank - 1].counted)
 
     def at(self, rank: int) -> SelectionRecord:
         scan, rank = self.scan.copy(), options.rank(rank, self.tensor.source.shape)
@@ -202,6 +211,7 @@ class Selector:
             leverage=leverage,
             residuals=sums,
             settings={
+                "varying": getattr(scan.problem.objective, "varying", None),
                 "loss": scan.problem.objective.loss,
                 **asdict(self.settings),
                 "starts": scan.search.plan.starts,
@@ -215,7 +225,8 @@ class Selector:
             strays=self._in_callers_terms(self.left_out),
         )
         cut_short = bool(allowed.sum() < 0.5)
-        said = cautions.about(found, scan, cut_short, self._in_callers_terms(self.left_in), by_user)
+        left_in = self._in_callers_terms(self.left_in)
+        said = cautions.about(found, scan, cut_short, left_in, by_user, self.drift)
         reason = reasons.reason(found, measures, by_user, cut_short)
         return replace(found, reason=reason, cautions=tuple(said))
 

@@ -19,7 +19,7 @@ from ...backend.linalg import gram
 from ...data import DenseSource, Source
 from .. import components, consistency
 from ..consistency import Consistency
-from ..constraints import FIXED, FREE, Constraint, Constraints
+from ..constraints import FIXED, FREE, NONNEGATIVE, Constraint, Constraints
 from ..fits import Fits
 from ..objective import Normal, Objective
 from ..plan import Plan
@@ -42,6 +42,11 @@ class Parafac2(Objective):
 
     varying: int
     name = "squares"
+    title = "PARAFAC2"
+
+    def implied(self, constraints: Constraints) -> Constraints:
+        """A negative score would only turn a run's profile over."""
+        return NONNEGATIVE, *constraints[1:]
 
     def runs(self, source: Source) -> Runs:
         made = _RUNS.setdefault(source, {})

@@ -13,9 +13,12 @@ from ...labels import Axis
 from ...reporting import names
 from ...reporting.figures import BLUE, COLOURS, GREY, MANY_POINTS, canvas, plain
 from ..record import ModelRecord
+from . import profiles
 
 
 def draw(model: ModelRecord, sample_mode: int) -> Figure:
+    if model.varying:
+        return profiles.draw(model)
     figure = (_overlaid if model.rank <= len(COLOURS) else _in_rows)(model, sample_mode)
     figure.suptitle(f"Loadings at rank {model.rank}, each of unit length", fontsize=10)
     return figure

@@ -17,6 +17,7 @@ from ...preparation.loaded import on_host
 from ...preparation.scatter import named_modes
 from ...reporting import names
 from ...reporting.figures import BLUE, canvas, plain
+from .. import profiles
 from ..record import ModelRecord
 
 _MOST_SIDE = 1000  # rows or columns that a map shows; a larger one is thinned
@@ -114,6 +115,10 @@ def residuals(model: ModelRecord, x: LabeledTensor, sample_mode: int, index: int
     """In any further mode, the slice is the one where the model of this sample is largest."""
     plane = up, across = _plane(model, sample_mode)
     factors, amounts = host_factors(model), to_host(model.weights)
+    if model.varying:
+        factors[model.varying] = profiles.padded(
+            [to_host(model.factors[model.varying][index])], model.shape[model.varying]
+        )[0]
     cut: list[int | slice] = [_thinned(size) for size in model.shape]
     words = []
     for mode in (sample_mode, *(n for n in range(x.ndim) if n not in (*plane, sample_mode))):

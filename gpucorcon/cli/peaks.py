@@ -1,0 +1,39 @@
+"""``gpucorcon peaks``."""
+
+from __future__ import annotations
+
+import warnings
+from argparse import Namespace
+from pathlib import Path
+
+from .. import options
+from ..data.ragged import runs_of
+from ..peaks import intervals, report
+from ..peaks.survey import TABLES, Survey
+from ..reporting.text import table
+from . import common, preparation
+
+_REPORT = "report.html"
+
+
+def run(args: Namespace) -> None:
+    from_file = isinstance(args.intervals, str)
+    spans = intervals.listed(Path(args.intervals).expanduser()) if from_file else args.intervals
+    common.reserve(args, [Path(args.out, name) for name in (*TABLES, _REPORT)])
+    x = preparation.without_samples(common.read(args), args.exclude, 0)
+    varying = runs_of(x, args.varying).varying or 1
+    args.seed = options.seed_of(args.seed)
+    settings = common.given(args, "max_rank", "starts") | {"nonnegative": not args.signed}
+    with common.running(args) as running, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "no rank for")  # told below, by the interval's number
+        survey = Survey.of(x, varying, spans, **settings, **running)
+    for interval in survey.intervals:
+        if interval.error:
+            warnings.warn(f"interval {interval.number} failed: {interval.error}", stacklevel=1)
+    settings |= {"varying": x.axes[varying].name, "seed": str(args.seed)}
+    text = f"{report.heading(survey)}\n\n{table([report.line(one) for one in survey.intervals])}"
+    rows = [one.row() for one in survey.intervals]
+    document = {"source": x.source, "shape": x.shape, "intervals": rows, "settings": settings}
+    with common.finishing(args, text, document) as files:
+        files |= {Path(args.out, name): content for name, content in survey.tables().items()}
+        files[Path(args.out, _REPORT)] = report.page(survey, settings)
