@@ -1,7 +1,8 @@
 """The one search, for one tensor or a stack of them.
 
 1. A start that is given, such as the user's own or the uncompressed model, is fitted first. The
-   search ends there for each tensor whose fit is sound.
+   search ends there for each tensor whose fit is sound. The others get one round of swaps in place
+   of steps 2 and 3, which finds a better fit as often as random starts do, in fewer steps.
 2. Rounds of random starts get quick trials, until enough of them agree.
 3. If that took more than one round, the best fit has its components swapped for new ones.
 4. The best few different fits go on, and the worse half is dropped until the last converges.
@@ -52,18 +53,15 @@ class Found(NamedTuple):
     best: Fits
     """One for each tensor."""
     tried: Fits
-    """The fits from all random starts, or from the given ones if there were none."""
+    """The fits from all random starts, or else the best."""
 
 
 def search(trials: Trials, rank: int, plan: Plan, given: Sequence[Array] | None = None) -> Found:
     """The best fit of each tensor. ``given`` has a start for each, which its constraints allow."""
-    xp, best = trials.xp, None
-    if given is None:
-        tensors = xp.arange(trials.count)
-    else:
-        best = trials.descend(None, given, plan.max_iter)
-        if not plan.rounds or not len(tensors := xp.flatnonzero(~_sound(best, given, plan))):
-            return Found(best, best)
+    xp = trials.xp
+    if given is not None:
+        return _from_given(trials, given, plan)
+    tensors = xp.arange(trials.count)
     pool = tried = _rounds(trials, tensors, rank, plan)
     rounds = tried.slots.shape[1] // plan.starts
     for turn in range(rounds - 1 if plan.swaps else 0):
@@ -72,11 +70,17 @@ def search(trials: Trials, rank: int, plan: Plan, given: Sequence[Array] | None 
         starts = swapped(leaders.loadings, trials.draw(rank, plan.rounds + turn), turn)
         pool = pool.plus(rows, trials.attempt(tensors[rows], starts))
     pool = _best_few(trials, pool, min(rounds * plan.finalists, plan.most_finalists) or 1, plan)
-    if best is None:
-        return Found(_converge(trials, tensors, pool, plan), tried.fits)
-    if len(ahead := xp.flatnonzero(pool.fits.loss[pool.slots[:, 0]] < best.loss[tensors])):
-        best.improve(tensors[ahead], _converge(trials, tensors[ahead], pool.only(ahead), plan))
-    return Found(best, tried.fits)
+    return Found(_converge(trials, tensors, pool, plan), tried.fits)
+
+
+def _from_given(trials: Trials, given: Sequence[Array], plan: Plan) -> Found:
+    xp, best = trials.xp, trials.descend(None, given, plan.max_iter)
+    if plan.rounds and len(tensors := xp.flatnonzero(~_sound(best, given, plan))):
+        starts = swapped(best.take(tensors).loadings, trials.draw(given[0].shape[1], 0), 0)
+        pool = _best_few(trials, Pool.of(trials.attempt(tensors, starts), len(tensors)), 1, plan)
+        if len(ahead := xp.flatnonzero(pool.fits.loss[pool.slots[:, 0]] < best.loss[tensors])):
+            best.improve(tensors[ahead], _converge(trials, tensors[ahead], pool.only(ahead), plan))
+    return Found(best, best)
 
 
 def _sound(fits: Fits, given: Sequence[Array], plan: Plan) -> Array:

@@ -49,12 +49,12 @@ def swapped(best: Sequence[Array], drawn: Sequence[Array], turn: int) -> list[Ar
     """Each of the ``best`` fits many times over, with one component of each of ``drawn`` in it.
 
     Rival minima mostly differ in one component. Half of the starts swap the smallest, and the
-    others take each in turn.
+    others take each in turn, from the largest.
     """
     xp, (tensors, rank), count = namespace(best[0]), best[0].shape[:2], len(drawn[0])
     items = xp.arange(count)
     by_size = hadamard(lengths(rows) for rows in best).argsort(axis=1)
-    places = by_size[:, items % 2 * ((items + turn * count) // 2 % rank)].ravel()
+    places = by_size[:, items % 2 * (rank - 1 - (items + turn * count) // 2 % rank)].ravel()
     starts = [rows.repeat(count, axis=0) for rows in best]
     for rows, new in zip(starts, drawn, strict=True):
         rows[xp.arange(len(places)), places] = xp.tile(new[:, 0], (tensors, 1))
