@@ -76,10 +76,11 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
 
 def is_recognised(sheet: Sheet) -> bool:
     """Whether a file is a spectrum, or has a pair of columns for each scan, as no table has."""
-    filled = [tuple(filter(None, row)) for row in sheet.rows]
-    numeric = [len(row) for row in filled if len(row) > 1 and all(map(is_number, row[:2]))]
-    if 2 * numeric.count(2) > len(filled) and set(numeric) == {2}:
-        return True
+    if 2 * sum(len(row) - row.count("") == 2 for row in sheet.rows) > len(sheet.rows):
+        filled = [tuple(filter(None, row)) for row in sheet.rows]
+        numeric = [len(row) for row in filled if len(row) > 1 and all(map(is_number, row[:2]))]
+        if 2 * numeric.count(2) > len(filled) and set(numeric) == {2}:
+            return True
     return any(
         _is_absorbance_caption(row) or (len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]))
         for row in sheet.rows[:9]
