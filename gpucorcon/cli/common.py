@@ -42,9 +42,9 @@ def read(args: Namespace) -> LabeledTensor:
 def reserve(args: Namespace, paths: Iterable[output.PathLike | None]) -> None:
     """Refuse, before any work is done, an output that could not be written after it."""
     taken: dict[Path, str] = {}
-    for name in ("file", "blank", "absorbance", "dilution", "raman_area"):
+    for name in ("file", "blank", "absorbance", "dilution", "raman_area", "interval_file"):
         with suppress(InputError):  # reading reports an input that is wrong or absent
-            taken |= dict.fromkeys(map(_real, files.inputs(getattr(args, name))), "the input")
+            taken |= dict.fromkeys(map(_real, files.inputs(getattr(args, name, None))), "the input")
     if hasattr(args, "model"):
         taken[_real(args.model)] = "the model"
     for path in paths:

@@ -15,6 +15,7 @@ import gpucorcon
 
 from .. import options
 from ..backend.arrays import to_host
+from ..cp.specification import Specification
 from ..eem import openfluor, peaks
 from ..errors import InputError
 from ..labels import LabeledTensor
@@ -35,7 +36,7 @@ def run(args: Namespace) -> None:
     args.seed = seed = options.seed_of(args.seed)
     with common.running(args) as running:
         settings = modelling.model_options(args, x)
-        model = gpucorcon.parafac(x, args.rank, **settings, **running)
+        model = _fit(x, args.rank, settings, running)
         header = _header(args, x, {**settings, **running, "sample_mode": mode})
     model = replace(model, sample_mode=mode)
     found = Diagnosis(
@@ -65,8 +66,19 @@ def run(args: Namespace) -> None:
             )
 
 
+def _fit(x: LabeledTensor, rank: int, settings: dict[str, Any], running: dict[str, Any]) -> CPModel:
+    if "varying" not in settings:
+        return gpucorcon.parafac(x, rank, **settings, **running)
+    own = {name: value for name, value in settings.items() if name != "starts"}
+    Specification.of(x, **own)  # refuses what PARAFAC2 cannot be combined with
+    taken = {n: v for n, v in (settings | running).items() if n not in ("loss", "client")}
+    return gpucorcon.parafac2(x, rank, **taken)
+
+
 def _check(args: Namespace, x: LabeledTensor, mode: int) -> None:
     """Refuse before the fit what would fail after it."""
+    if args.varying is not None and (mode or args.fmax or args.openfluor is not None):
+        raise InputError("--varying needs the runs in the first mode, and no --fmax or --openfluor")
     if args.fmax and args.csv is None:
         raise InputError("--fmax needs --csv FILE to write to; add it")
     if args.fmax:

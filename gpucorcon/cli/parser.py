@@ -24,6 +24,7 @@ def build() -> argparse.ArgumentParser:
         ("rank", _rank, "recommend a number of components, with the evidence"),
         ("fit", _fit, "fit a model of the rank you choose, to look at and to keep"),
         ("predict", _predict, "score new samples with a saved model"),
+        ("peaks", _peaks, "count and measure the compounds in every interval of a chromatogram"),
         ("study", _study, "measure how well core consistency survives compression"),
         ("tucker", _tucker, "compress an array or an image with a Tucker model"),
         ("info", _json, "show which backend runs here, and why"),
@@ -101,6 +102,27 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     preparing.measured(parser.add_argument_group("preparation").add_argument, "the model's")
     fitting.entry_weights(parser.add_argument_group("model").add_argument)
     _scores(_output(parser))
+
+
+def _peaks(parser: argparse.ArgumentParser) -> None:
+    reading.add_to(parser, required=True)
+    add = parser.add_argument_group("selection").add_argument
+    add(
+        "--intervals",
+        type=values.spans,
+        metavar="LIST",
+        help="such as 1.5-1.8,3.5-3.7, or a file with a start and an end on each line (default: cut"
+        " at the valleys of the summed signal)",
+    )
+    add("--varying", type=values.mode, default=1, metavar="MODE", help="the time (default: 1)")
+    add("--exclude", action="append", metavar="NAMES", help="runs to leave out, such as a1,b7")
+    add("--signed", action="store_true", help="let the profiles and the spectra go negative")
+    add("--max-rank", type=int, metavar="N", help="the highest rank to try in an interval")
+    add("--starts", type=int, metavar="N", help="starts for each rank (default: 10)")
+    _running(parser)
+    _output(parser)(
+        "--out", required=True, metavar="FOLDER", help="write the tables and the report here"
+    )
 
 
 def _study(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .. import options
 from ..data.ragged import runs_of
+from ..errors import InputError
 from ..peaks import intervals, report
 from ..peaks.survey import TABLES, Survey
 from ..reporting.text import table
@@ -17,8 +18,14 @@ _REPORT = "report.html"
 
 
 def run(args: Namespace) -> None:
-    from_file = isinstance(args.intervals, str)
-    spans = intervals.listed(Path(args.intervals).expanduser()) if from_file else args.intervals
+    spans = args.intervals
+    if isinstance(spans, str):
+        args.interval_file = path = Path(spans).expanduser()
+        if not path.is_file():
+            raise InputError(
+                f"{path} is no file: name one, or give intervals such as 1.5-1.8,3-3.2"
+            )
+        spans = intervals.listed(path)
     common.reserve(args, [Path(args.out, name) for name in (*TABLES, _REPORT)])
     x = preparation.without_samples(common.read(args), args.exclude, 0)
     varying = runs_of(x, args.varying).varying or 1

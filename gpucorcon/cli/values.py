@@ -136,3 +136,13 @@ def seed(text: str) -> int:
 
 def memory(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
+
+
+def spans(text: str) -> list[tuple[float, float]] | str:
+    """Pairs of times, or else the name of a file.
+
+    >>> spans("1.5-1.8, 3:4")
+    [(1.5, 1.8), (3.0, 4.0)]
+    """
+    pairs = [re.fullmatch(r"\s*(\d*\.?\d+)\s*[-:]\s*(\d*\.?\d+)\s*", p) for p in text.split(",")]
+    return [(float(pair[1]), float(pair[2])) for pair in pairs if pair] if all(pairs) else text

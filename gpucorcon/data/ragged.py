@@ -46,15 +46,18 @@ def _padded(parts: list[Input], axes: list[Axis], mode: int) -> LabeledTensor:
     values, times = np.full((len(parts), *longest.shape), np.nan), longest.axes[scans].values
     for n, part in enumerate(parts):
         own, shared = part.axes[channels].values, longest.axes[channels].values
-        if part.shape[channels] != longest.shape[channels] or not np.array_equal(own, shared):
+        if part.shape[channels] != longest.shape[channels] or not _same(own, shared):
             raise InputError(
                 f"matrix {n} has other {('rows', 'columns')[channels]} than the longest: only the"
                 " varying mode may differ, so cut them alike, or check varying"
             )
         values[n, : part.shape[0], : part.shape[1]] = part.array(np)
-        if times is not None and not np.array_equal(
-            part.axes[scans].values, times[: part.shape[scans]]
-        ):
+        if times is not None and not _same(part.axes[scans].values, times[: part.shape[scans]]):
             times = None
     axes[mode] = replace(axes[mode], values=times, unit="" if times is None else axes[mode].unit)
     return LabeledTensor(values, tuple(axes))
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Whether two modes' labels are, or neither has any."""
+    return bool(np.array_equal(first, second))

@@ -106,7 +106,9 @@ class Survey:
         cuts = intervals.at_valleys(total) if spans is None else intervals.at_times(times, spans)
         found = select_ranks(_Parts(x, varying, cuts), varying=varying, **options)
         listed = [
-            Interval(n + 1, *times[cut][[0, -1]].tolist(), one, found.errors.get(n, ""))
+            Interval(
+                n + 1, float(times[cut][0]), float(times[cut][-1]), one, found.errors.get(n, "")
+            )
             for n, (cut, one) in enumerate(zip(cuts, found, strict=True))
         ]
         return cls(x, varying, times, total, listed)

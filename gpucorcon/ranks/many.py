@@ -40,8 +40,8 @@ class Selections(list[RankSelection | None]):
         Returns
         -------
         pandas.DataFrame
-            A row for each tensor, with its ``rank``, ``confidence``, ``explained`` percentage and
-            ``cautions``, or else its ``error``.
+            A row for each tensor, with its ``rank``, ``confidence``, ``plausible`` ranks,
+            ``explained`` percentage and ``cautions``, or else its ``error``.
 
         Examples
         --------
@@ -57,13 +57,14 @@ class Selections(list[RankSelection | None]):
             else {
                 "rank": found.rank,
                 "confidence": found.confidence,
+                "plausible": list(found.plausible),
                 "explained": found.model.explained if found.model else 0.0,
                 "cautions": " ".join(found.cautions),
                 "error": "",
             }
             for name, found in zip(self.names, self, strict=True)
         ]
-        columns = ["rank", "confidence", "explained", "cautions", "error"]
+        columns = ["rank", "confidence", "plausible", "explained", "cautions", "error"]
         return DataFrame(rows, self.names, columns).astype({"rank": "Int64"})
 
 

@@ -26,6 +26,12 @@ def model(add: AddOption) -> None:
         metavar="MODES",
         help="the same for some modes, by name or counting from 0, such as 1,2",
     )
+    add(
+        "--varying",
+        type=values.mode,
+        metavar="MODE",
+        help="fit PARAFAC2, for peaks that drift along this mode",
+    )
     add("--unimodal", type=values.modes, metavar="MODES", help="give these loadings one peak each")
     add(
         "--orthogonal", type=values.mode, metavar="MODE", help="keep one mode's loadings orthogonal"

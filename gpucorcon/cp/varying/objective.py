@@ -201,7 +201,7 @@ def _pure_scans(runs: Runs, chance: Array) -> Array:
 
 def _different(starts: Sequence[Array]) -> tuple[list[int], list[int]]:
     """The starts that are like no earlier one, and which of those stands for each start."""
-    own, copies = [], np.full(len(starts[0]), -1)
+    own, copies = list[int](), np.full(len(starts[0]), -1)
     while len(left := np.flatnonzero(copies < 0)):
         one = [rows[left[0]][None] for rows in starts]
         alike = to_host(components.likeness(starts, one)) > _TWINS

@@ -21,7 +21,7 @@ def draw(model: ModelRecord) -> Figure:
         profiles(left, model, n, colour)
         spectrum(right, model, n, colour)
         left.set_title(f"{n + 1}: {plain(name)}")
-    label(*grid[-1], model)
+    label(grid[-1, 0], grid[-1, 1], model)
     grid[0, 1].set_title("Spectrum, of unit length")
     figure.supylabel("Signal in each run, summed over the spectrum", fontsize=9)
     return figure
