@@ -150,3 +150,9 @@ def test_tucker_bases_are_orthonormal_and_hold_an_exact_tensor(decades, ratio, s
         assert abs(rows @ rows.mT - np.eye(rows.shape[1])).max() < 1e-12
     back = np.einsum("sabk,sai,sbj->sijk", tensors, u, v, optimize=True)
     assert np.linalg.norm(back - x) < 1e-5 * np.linalg.norm(x)
+
+
+def test_eigenmodes_take_a_mode_by_its_name():
+    model = gc.tucker(gc.datasets.fluorescence(shape=(9, 8, 7)), 2)
+    assert model.eigenmodes("emission").shape == (9, 2, 7)
+    assert model.eigenmodes().shape == (9, 8, 2)

@@ -15,6 +15,7 @@ from . import cluster
 from .compression import RANDOM_METHODS, Scheme
 from .sampling import Batch, Sampler
 
+_BATCH_BYTES = 96 * 2**20  # large, for each batch ends with many steps of a few slow fits
 _LEAST_BATCH = 50  # below this, Python's overhead outweighs another core
 _PROCESS_FITS = 3000  # from here on, worker processes repay their start
 _PROCESS_ENTRIES = 2**23  # a larger tensor keeps threads busy in BLAS, and is not worth copying
@@ -30,7 +31,7 @@ def outcomes(
     if client and workers_backend == "cupy":
         batch_bytes = cluster.gpu_batch_bytes(client)
     else:
-        batch_bytes = batch_room(source.xp)
+        batch_bytes = batch_room(source.xp, _BATCH_BYTES)
     batches = [
         batch
         for scheme, flags in missing.items()

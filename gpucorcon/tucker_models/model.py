@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import options
 from ..backend.arrays import Array
 from ..backend.contraction import contract
 from ..backend.devices import on_input_device
@@ -60,13 +61,13 @@ class TuckerModel(UnpacksAsPair):
         return contract(self.core[None], [factor[None] for factor in self.factors])[0]
 
     @on_input_device
-    def eigenmodes(self, mode: int = -1) -> Array:
+    def eigenmodes(self, mode: options.Mode = -1) -> Array:
         """The core, expanded in all modes but one. For an RGB image, these are its eigenimages.
 
         Parameters
         ----------
         mode
-            The mode that stays compressed.
+            The mode that stays compressed, by number or name.
 
         Returns
         -------
@@ -79,6 +80,6 @@ class TuckerModel(UnpacksAsPair):
         >>> gpucorcon.tucker(gpucorcon.datasets.fluorescence(), 3).eigenmodes().shape
         (120, 60, 3)
         """
-        kept = range(len(self.factors))[mode]
+        kept = options.mode(mode, self.axes)
         matrices = [None if n == kept else factor[None] for n, factor in enumerate(self.factors)]
         return contract(self.core[None], matrices)[0]

@@ -52,5 +52,5 @@ def test_a_cluster_of_gpus_gets_batches_sized_for_them(standin, monkeypatch):
     x = gc.datasets.fluorescence(shape=(40, 40, 40), rank=1)
     local = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     with Client(**local, host="127.0.0.1", protocol="tcp://") as client:
-        gc.study(x, 1, ratios=0.9, methods="gaussian", samples=150, client=client, backend="cupy")
-    assert sizes == [150]  # a CPU's cache would hold about 60
+        gc.study(x, 1, ratios=0.9, methods="gaussian", samples=300, client=client, backend="cupy")
+    assert sizes == [300]  # a CPU's batch would hold about 250
