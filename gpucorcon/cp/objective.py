@@ -80,6 +80,10 @@ class Objective(ABC):
         """A quick fit from a random rearrangement of one fit's components."""
         return fit
 
+    def merged(self, source: Source, loadings: list[Array]) -> list[Array] | None:
+        """A start with one component fewer, if the objective can pool the two most alike."""
+        return None
+
     def residuals(self, source: Source, loadings: list[Array]) -> list[Array]:
         """For each mode, one model's sum of squared residuals in each slice."""
         ones = [source.xp.ones((1, 1, length)) for length in source.shape]

@@ -87,6 +87,7 @@ class Scan:
         if self.ranks and fit.polished and self._stalled(fit, before):
             fit = min(fit, self._grown(fit), key=lambda one: one.loss)
         self.ranks.append(self._examine(fit))
+        self._repair(len(self.ranks))
         if self._left(fit) < min(_NEARLY_EXACT, 0.1 * before):
             self.refine(len(self.ranks))
 
@@ -97,9 +98,26 @@ class Scan:
 
     def _grown(self, fit: Fit) -> Fit:
         """A rough fit from the rank before, with the most different component of ``fit`` added."""
-        index, search = self._newest(fit), self.search
+        index = self._newest(fit)
         pairs = zip(self.ranks[-1].fit.loadings, fit.loadings, strict=True)
         start = [np.concatenate([old, new[:, [index]]], axis=1) for old, new in pairs]
+        return self._from(start, fit)
+
+    def _repair(self, rank: int) -> None:
+        """A fit can hold a component that the ranks below it missed, so hand it down."""
+        for lower in range(rank - 1, 1, -1):
+            old, above = self.ranks[lower - 1].fit, self.ranks[lower].fit
+            start = self.problem.objective.merged(self.problem.source, above.loadings)
+            if start is None or lower in self.refined:
+                return
+            new = self._from(start, old)
+            if new.loss > (1 - self.search.plan.trial_tol) * old.loss:
+                return
+            self.ranks[lower - 1] = self._examine(new)
+
+    def _from(self, start: list[np.ndarray], fit: Fit) -> Fit:
+        """A rough fit from this start, to stand in for ``fit``."""
+        search = self.search
         plan = replace(search.plan, max_iter=_GROWING_STEPS, tol=search.plan.trial_tol)
         grown = Search(self.problem, plan, search.seed).refine(start)
         return replace(grown, stopped=Stop.ROUGH, agreement=fit.agreement, starts=fit.starts)

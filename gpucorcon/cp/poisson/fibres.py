@@ -78,8 +78,6 @@ class Fibres:
     ) -> None:
         self.shape, self.along = tuple(shape), int(np.argmax(shape))
         self.total = float(values.sum())
-        self.used = sum(int(np.count_nonzero(np.bincount(c))) for c in coords)
-        """How many indices of all modes have a count."""
         edges = [0, *itertools.accumulate(shape)]
         self.parts = [slice(*pair) for pair in itertools.pairwise(edges)]
         """Where each mode lies among all the modes' indices."""

@@ -29,7 +29,7 @@ from .steps import Deviance, Momentum, Point
 _COPIES = 12  # of one model's loadings, during a step
 _SPLIT, _MERGED = 0.75, 0.55  # of a start's steps, for the two stages of regrouping
 _LOOSE = 1e-3  # the floor under regrouped loadings, from which an index can join a component
-_NOISE = 1.5  # measured on planted counts, from 0.5 to 20 % dense
+_NOISE = 0.8  # on planted counts, spare components gained 0.4 to 0.95 of the formula
 
 _DEVIANCES: weakref.WeakKeyDictionary[Source, Deviance] = weakref.WeakKeyDictionary()
 
@@ -58,6 +58,19 @@ def _loadings(task: Deviance, models: np.ndarray) -> list[np.ndarray]:
 def _stepped(task: Deviance, model: np.ndarray, tol: float, steps: float) -> Point:
     start = task.evaluate(task.floored(model, _LOOSE))
     return descend(task, start, Momentum, tol, math.ceil(steps)).point
+
+
+def _dispersion(fibres: Fibres, factors: Sequence[np.ndarray]) -> float:
+    """The counts' variance over their mean, and at least 1.
+
+    The mean of x(x - 1 - m) is the variance beyond m, and it is 0 where no count is stored.
+    Dividing by 1 + m keeps the few largest rates from deciding.
+    """
+    beyond, mean = (
+        fibres.by_slice(factors, term)[0].sum()
+        for term in (lambda x, m: x * (x - 1 - m) / (1 + m), lambda x, m: x / (1 + m))
+    )
+    return 1 + max(0.0, float(beyond / mean))
 
 
 @dataclass(frozen=True)
@@ -113,6 +126,12 @@ class Poisson(Objective):
         point = _stepped(task, regroup.as_model(merged), tol, _MERGED * steps)
         return fit._replace(loadings=_loadings(task, point.model), loss=point.loss)
 
+    def merged(self, source: Source, loadings: list[Array]) -> list[Array]:
+        task = deviance_of(source)
+        counts = regroup.as_counts(task.split(_models(task, loadings)[0]))
+        model = regroup.as_model(regroup.merge(counts, loadings[0].shape[1] - 1))
+        return _loadings(task, task.floored(model, _LOOSE))
+
     def working_bytes(self, source: Source, rank: int) -> int:
         gaps = 0 if source.complete else math.prod(source.shape) // max(source.shape)
         return 8 * rank * (_COPIES * sum(source.shape) + 2 * gaps)
@@ -154,13 +173,15 @@ class Poisson(Objective):
         return dealt(source, rng)
 
     def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
-        """A component has a parameter for each index that has a count.
+        """What splitting a component would gain: (Σ√(Iₙ - 1))² times the dispersion.
 
-        The mean squared residual is above 1 where counts are overdispersed. It is below 1 where
-        they are so few that most parameters stay at 0.
+        That is the formula for least squares, on only the indices where the component has events.
         """
-        dispersion = self.residuals(source, loadings)[0].sum() / source.observations
-        return _NOISE * float(dispersion) * deviance_of(source).fibres.used
+        task = deviance_of(source)
+        factors = task.split(_models(task, loadings)[0])
+        reached = [-np.expm1(-counts).sum(axis=0) for counts in regroup.as_counts(factors)]
+        room = np.sqrt(np.maximum(np.array(reached) - 1, 1)).sum(axis=0).max() ** 2
+        return _NOISE * float(room) * _dispersion(task.fibres, factors)
 
 
 POISSON = Poisson()
