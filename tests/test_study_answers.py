@@ -58,6 +58,7 @@ def test_the_table_ends_with_the_safe_ratio_and_warns_of_a_degenerate_fit():
     *_, note, verdict = str(unstable).splitlines()
     assert "uncompressed fit of rank 3 is degenerate" in note
     assert verdict == "At rank 3, compression is safe at no ratio studied."
+    assert "rank 3 scores below 0" in str(made_up(-9e14, {0.5: (85, 87, {})}))
     assert unstable.summary()["uncompressed_degenerate"].all()
     with pytest.raises(gc.InputError, match="no cell"):
         sound.safe_ratio(2, "gaussian")

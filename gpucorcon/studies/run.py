@@ -56,15 +56,15 @@ def run(
     if source.complete and design.long_mode is not None:
         short = shortened([source], design.long_mode)
     search = Search(Problem(source), Plan(), design.seed)
-    pilots = [[move(rows, source.xp) for rows in search.fit(r).loadings] for r in design.ranks]
+    models = [[move(rows, source.xp) for rows in search.fit(r).loadings] for r in design.ranks]
 
     scores.report()
     # Ranks share each compressed tensor, unless gaps are filled from each rank's own model.
-    together = len(pilots) if source.complete else 1
-    for first in range(0, len(pilots), together):
+    together = len(models) if source.complete else 1
+    for first in range(0, len(models), together):
         ranks = slice(first, first + together)
         missing = scores.missing(ranks)
-        for sampler, some in _jobs(source, short, pilots[ranks], design, missing):
+        for sampler, some in _jobs(source, short, models[ranks], design, missing):
             finished = scheduling.outcomes(sampler, some, client, workers_backend)
             with contextlib.closing(finished):  # stops the workers at once on Ctrl-C
                 for batch, outcome in finished:
@@ -110,20 +110,20 @@ class _Scores:
 def _jobs(
     source: Source,
     short: list[Source] | None,
-    pilots: list[list[Array]],
+    models: list[list[Array]],
     design: Design,
     missing: dict[Scheme, np.ndarray],
 ) -> Iterator[tuple[Sampler, dict[Scheme, np.ndarray]]]:
     """The schemes that compress the whole tensor, then those that reduce its long mode."""
     if not missing:
         return
-    sources = filled(source, pilots[0])
+    sources = filled(source, models[0])
     reduced = [scheme for scheme in missing if isinstance(scheme, ReducedScheme)]
     if whole := {scheme: flags for scheme, flags in missing.items() if scheme not in reduced}:
-        yield Sampler(sources, pilots, design.denominator), whole
+        yield Sampler(sources, models, design.denominator), whole
     if reduced:
         short = short or shortened(sources, reduced[0].mode)
-        yield Sampler(short, pilots, design.denominator), {s: missing[s] for s in reduced}
+        yield Sampler(short, models, design.denominator), {s: missing[s] for s in reduced}
 
 
 def _cells(design: Design, results: dict[Scheme, np.ndarray]) -> Iterator[Cell]:

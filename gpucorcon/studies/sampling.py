@@ -32,15 +32,15 @@ class Batch(NamedTuple):
 
 
 class Samples(NamedTuple):
-    """Compressed tensors, with each rank's pilot loadings for them."""
+    """Compressed tensors, with each rank's starting loadings for them."""
 
     stacks: list[Array]
     """The first is fitted and the last is scored."""
-    pilots: list[list[Array]]
+    starts: list[list[Array]]
 
     def map(self, change: Callable[[Array], Array]) -> Samples:
         """The same samples with ``change`` applied to every array."""
-        return Samples(list(map(change, self.stacks)), [list(map(change, p)) for p in self.pilots])
+        return Samples(list(map(change, self.stacks)), [list(map(change, p)) for p in self.starts])
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Sampler:
 
     sources: Sequence[Source]
     """Complete tensors that are compressed alike: one, or the two of :func:`filled`."""
-    pilots: Sequence[Sequence[Array]]
+    models: Sequence[Sequence[Array]]
     denominator: str
     plan: Plan = COMPRESSED
 
@@ -62,12 +62,12 @@ class Sampler:
 
     def on(self, xp: ModuleType) -> Sampler:
         """The same job on another backend."""
-        pilots = [[move(rows, xp) for rows in pilot] for pilot in self.pilots]
-        return replace(self, sources=[source.on(xp) for source in self.sources], pilots=pilots)
+        models = [[move(rows, xp) for rows in model] for model in self.models]
+        return replace(self, sources=[source.on(xp) for source in self.sources], models=models)
 
     def bytes_each(self, scheme: Scheme) -> int:
         """About how much memory one sample takes."""
-        shape, rank = scheme.fitted_shape, max(pilot[0].shape[1] for pilot in self.pilots)
+        shape, rank = scheme.fitted_shape, max(model[0].shape[1] for model in self.models)
         held = 8 * len(self.sources) * math.prod(shape) + solver.working_bytes(shape, rank)
         return held if self.source.in_memory else held + 16 * scheme.matrix_entries
 
@@ -87,7 +87,7 @@ class Sampler:
         sides = scheme.fitted_shape
         samples = Samples(
             [xp.empty((count, *sides)) for _ in self.sources],
-            [[xp.empty((count, p[0].shape[1], side)) for side in sides] for p in self.pilots],
+            [[xp.empty((count, p[0].shape[1], side)) for side in sides] for p in self.models],
         )
         step, sources = count + scheme.block, self.sources
         if self.source.in_memory and scheme.method in RANDOM_METHODS:
@@ -100,8 +100,8 @@ class Sampler:
             items = slice(start - batch.start, stop - batch.start)
             for stack, tensors in zip(samples.stacks, found.stacks, strict=True):
                 stack[items] = tensors
-            for starts, pilot in zip(samples.pilots, self.pilots, strict=True):
-                for rows, new in zip(starts, scheme.compressed_loadings(pilot, found), strict=True):
+            for starts, model in zip(samples.starts, self.models, strict=True):
+                for rows, new in zip(starts, scheme.compressed_loadings(model, found), strict=True):
                     rows[items] = new
         return samples
 
@@ -109,7 +109,7 @@ class Sampler:
         return Scoring(scheme, self.denominator, self.plan)
 
 
-def filled(source: Source, pilot: Sequence[Array]) -> list[Source]:
+def filled(source: Source, model: Sequence[Array]) -> list[Source]:
     """The complete tensors to compress for one rank: the one to fit, and the one to score.
 
     Filling gaps from the model leaves it the best fit, but would flatter its score. Filling them
@@ -118,10 +118,10 @@ def filled(source: Source, pilot: Sequence[Array]) -> list[Source]:
     """
     if source.complete:
         return [source]
-    found = consistency.diagnose(source, pilot, "rank")
+    found = consistency.diagnose(source, model, "rank")
     free = contract(found.core, [transpose(rows) for rows in found.loadings])
     whole = source.whole()
-    return [whole.filled(reconstruct(pilot)[0]), whole.filled(free[0])]
+    return [whole.filled(reconstruct(model)[0]), whole.filled(free[0])]
 
 
 def quick_scores(
@@ -145,15 +145,16 @@ def score(samples: Samples, how: Scoring) -> np.ndarray:
     """Fit and score every sample at every rank."""
     scheme, fitted, scored = how.scheme, samples.stacks[0], samples.stacks[-1]
     trials = StackTrials(DenseStack.of(fitted), how.plan, scheme.seed)
-    outcome = namespace(fitted).empty((3, len(samples.pilots), len(fitted)))
-    for index, pilot in enumerate(samples.pilots):
-        fits = search(trials, pilot[0].shape[1], how.plan, pilot).best
+    outcome = namespace(fitted).empty((3, len(samples.starts), len(fitted)))
+    for index, start in enumerate(samples.starts):
+        rank = start[0].shape[1]
+        fits = search(trials, rank, how.plan, start).best
         # A mode that compression shortened keeps the plain target, however short it already was.
-        short = consistency.short_modes(scheme.original, pilot[0].shape[1])
+        short = consistency.short_modes(scheme.original, rank)
         projected = [flag and scheme.shape[n] == scheme.original[n] for n, flag in enumerate(short)]
         outcome[0, index] = consistency.scores(scored, fits.loadings, projected, how.denominator)
         outcome[1, index] = fits.converged
-        if not consistency.spare_entries(scheme.shape, pilot[0].shape[1]):
+        if not consistency.spare_entries(scheme.shape, rank):
             outcome[1, index] *= _at_a_minimum(fitted, fits.loadings)
         outcome[2, index] = components.degenerate(fits.loadings)
     return to_host(outcome)

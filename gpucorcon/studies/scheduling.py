@@ -43,7 +43,7 @@ def outcomes(
     room = source.memory // (3 * max(map(sampler.bytes_each, missing)))
     threads = max(1, min(threads, len(batches), room))
     entries = len(sampler.sources) * source.entries
-    due = len(sampler.pilots) * sum(batch.stop - batch.start for batch in batches)
+    due = len(sampler.models) * sum(batch.stop - batch.start for batch in batches)
     apart = threads > 1 and in_processes(due, entries)
     job = sampler.on(np) if apart else sampler
     return parallel_map(functools.partial(_run, job), batches, threads, processes=apart)

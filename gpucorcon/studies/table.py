@@ -71,12 +71,13 @@ def _verdict(study: StudyRecord, rank: int) -> str:
     if unsafe:
         parts.append("at no ratio studied" + f" for {_listed(unsafe)}" * bool(parts))
     verdict = f"At rank {rank}, compression is safe {_listed(parts, ', and ')}."
-    if not fit.degenerate:
+    if fit.degenerate:
+        doubt = "is degenerate, so its score is unstable"
+    elif fit.score < 0:
+        doubt = "scores below 0, so safe means only that its score stays low"
+    else:
         return verdict
-    return (
-        f"The uncompressed fit of rank {rank} is degenerate, so its score is unstable and that rank"
-        f" may be too high.\n{verdict}"
-    )
+    return f"The uncompressed fit of rank {rank} {doubt}.\n{verdict}"
 
 
 def _listed(items: list[str], last: str = " and ") -> str:
