@@ -37,6 +37,8 @@ class Objective(ABC):
     """What a model explains a share of."""
     has_proxy = False
     """Whether the tensor in its strongest directions can stand in for it."""
+    draws_fits = False
+    """Whether its starts are fits to a small problem already, so that short trials do."""
     regroups = False
     """Whether it has its own way out of a local minimum, :meth:`regroup`, in place of swaps."""
     shows_extra_components = True
@@ -115,6 +117,10 @@ class Objective(ABC):
 
     def largest_rank(self, source: Source) -> int:
         return largest_rank(source.shape)
+
+    def judged_loss(self, source: Source, loadings: list[Array], loss: float) -> float:
+        """The loss by which one fit's rank is compared with the others."""
+        return loss
 
     def freedom(self, source: Source, rank: int) -> int:
         """Observations beyond the model's parameters."""

@@ -77,6 +77,9 @@ class Plan:
     trial_steps: int = 40
     """Steps for every start with its gaps and constraints."""
     trial_tol: float = 1e-4
+    fitted_steps: int = 10
+    fitted_rounds: int = 2
+    """Those steps, and the most rounds, for starts that are fits already."""
 
     finalists: int = 3
     """How many different fits go on to the tensor, for each round that was needed. With 0,
@@ -113,6 +116,9 @@ class Plan:
         return math.ceil(self.quorum * self.starts)
 
     def suited(self, problem: Problem) -> Plan:
+        if problem.objective.draws_fits:
+            rounds = min(self.rounds, self.fitted_rounds)
+            return replace(self, rounds=rounds, trial_steps=self.fitted_steps)
         if not problem.objective.regroups:
             return self
         rounds = min(self.rounds, self.regrouped_rounds)

@@ -38,6 +38,8 @@ class Fit:
 
     loadings: list[np.ndarray] = field(repr=False)
     loss: float
+    judged_loss: float
+    """The same, or what the objective compares ranks by in its place."""
     explained: float
     """Percent of the loss with no component: for least squares, of the sum of squares."""
     stopped: Stop
@@ -135,6 +137,7 @@ class Search:
         return Fit(
             loadings=best.loadings,
             loss=loss,
+            judged_loss=self.problem.objective.judged_loss(self.source, best.loadings, loss),
             explained=100 * (1 - loss / (self._trials.problem.total or 1)),
             stopped=stopped,
             degenerate=degenerate,

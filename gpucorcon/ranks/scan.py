@@ -204,7 +204,7 @@ class Scan:
         return float(max(alike, default=0.0))
 
     def _left(self, fit: Fit) -> float:
-        return max(fit.loss / self.problem.total, self._exact)
+        return max(fit.judged_loss / self.problem.total, self._exact)
 
     def _freedom(self, rank: int) -> int:
         return self.problem.objective.freedom(self.problem.source, rank)

@@ -43,6 +43,7 @@ class Parafac2(Objective):
     varying: int
     name = "squares"
     title = "PARAFAC2"
+    draws_fits = True
 
     def implied(self, constraints: Constraints) -> Constraints:
         """A negative score would only turn a run's profile over."""
@@ -142,6 +143,15 @@ class Parafac2(Objective):
             runs.scale * bases_for(shapes, scores, elutions)[0] @ scans, source.memory
         )
         return consistency.diagnose(turned, [runs.scale * scores, shapes, spectra], denominator)
+
+    def judged_loss(self, source: Source, loadings: list[Array], loss: float) -> float:
+        """That of as many spectra with profiles of any shape, which no fit can beat.
+
+        A fit's own loss also falls where a component mends a peak's shape, or a local minimum.
+        """
+        runs, rank = self.runs(source), loadings[0].shape[1]
+        energies = runs.energies(runs.guesses(*self.parts(runs, loadings)))
+        return max(0.0, float(energies[rank:].sum())) * runs.scale**2
 
     def noise_gain(self, source: Source, loadings: list[Array], loss: float) -> float:
         """A new component's profiles are all but free, as in a matrix of all the scans."""

@@ -67,11 +67,15 @@ class Runs:
 
     def directions(self, count: int) -> Array:
         """The strongest directions among the channels, as rows."""
-        return self._directions[:count]
+        return self._pairs[1][0, :count]
+
+    def energies(self, guesses: Array) -> Array:
+        """The sum of squares in each such direction, for one set of guesses at the gaps."""
+        return (_pairs(self.scans(guesses)) if len(self.gaps) else self._pairs)[0][0]
 
     @functools.cached_property
-    def _directions(self) -> Array:
-        return leading_pairs(self.filled[None], 1, min(self.filled.shape))[1][0]
+    def _pairs(self) -> tuple[Array, Array]:
+        return _pairs(self.filled[None])
 
     def compressed(self, width: int) -> Runs:
         """Runs of ``width`` scans, with the cross products of these in as many directions.
@@ -82,6 +86,10 @@ class Runs:
         small = (self.filled @ directions.T).reshape(*self.values.shape[:2], -1)
         values = (qr(small)[1] if small.shape[1] > small.shape[2] else small) @ directions
         return Runs(values, self.scale, xp.ones(values.shape[:2], dtype=bool), self.gaps[:0])
+
+
+def _pairs(scans: Array) -> tuple[Array, Array]:
+    return leading_pairs(scans, 1, min(scans.shape[1:]))
 
 
 def _bridge(values: np.ndarray) -> np.ndarray:

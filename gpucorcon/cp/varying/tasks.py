@@ -16,6 +16,7 @@ from .runs import Runs
 
 _TRACE = 1e-7  # of its largest score, at which a run keeps a compound that it lacks, to regain it
 _COUPLING = 0.5  # less lets noise mix weak spectra; more slows the fit and trusts the shapes more
+_PASSES = 2  # over the elutions, one component at a time; their exact solution costs far more
 
 
 class Unknowns(NamedTuple):
@@ -177,8 +178,11 @@ class Coupled(Exact):
         eye = namespace(point.rest).eye(self.rank)
         shapes, scores = self._amounts(now, point.bases, now.elutions, eye)
         shaped = _shaped(shapes, scores, point.bases)
-        equations = point.sides + _COUPLING * shaped, None
-        elutions = NONNEGATIVE.solve(equations, gram(now.spectra) + _COUPLING * eye, now.elutions)
+        sides, alike = point.sides + _COUPLING * shaped, gram(now.spectra) * (1 - eye)
+        elutions = now.elutions.copy()
+        for r in [*range(self.rank)] * _PASSES:
+            left = sides[:, r] - (alike[:, r, None] @ elutions)[:, 0]
+            elutions[:, r] = NONNEGATIVE.project(left) / (1 + _COUPLING)
         ridge = _COUPLING * eye * lengths(elutions - shaped)[..., None] ** 2
         return self._with_spectra(now, shapes, scores, elutions, gram(elutions) + ridge)
 
