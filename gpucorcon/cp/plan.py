@@ -149,6 +149,8 @@ class Plan:
         return Route(width, kept, where, min(steps, self.max_iter), max(tol, self.tol), rough)
 
 
+VARYING_TOL = 1e-7
+"""For PARAFAC2, whose steps close in only linearly. What is left is far below the noise."""
 COMPRESSED = Plan(starts=2, tol=1e-8, max_iter=200, rounds=1, finalists=1, trial_tol=1e-5)
 """For a study's tensors, which start from the uncompressed model. Nearly all fits that take more
 steps are diverging."""

@@ -15,7 +15,7 @@ from ..cp.consistency import Denominator
 from ..cp.constraints import FIXED
 from ..cp.given import model_loadings, require_finite
 from ..cp.objective import SQUARES, Loss
-from ..cp.plan import Plan
+from ..cp.plan import VARYING_TOL, Plan
 from ..cp.search import Search
 from ..cp.specification import Specification, objective_for
 from ..data.tensors import Input, Tensor
@@ -121,7 +121,7 @@ def parafac2(
     varying: options.Mode = 1,
     nonnegative: Modes = False,
     starts: int = Plan.starts,
-    tol: float = Plan.tol,
+    tol: float = VARYING_TOL,
     max_iter: int = Plan.max_iter,
     rng: Rng = None,
     backend: BackendName = "auto",
@@ -142,7 +142,7 @@ def parafac2(
         ``True`` to keep the profiles and the spectra non-negative, or one of their modes. The
         scores always are.
     starts, tol, max_iter
-        As for :func:`parafac`.
+        As for :func:`parafac`, with up to two rounds of starts.
     rng, backend, memory
         The seed, where to compute, and a memory limit.
 

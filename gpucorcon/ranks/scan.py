@@ -84,12 +84,16 @@ class Scan:
         """Add a rough fit of the next rank."""
         fit = self.search.rough(len(self.ranks) + 1)
         before = self._left(self.ranks[-1].fit) if self.ranks else 1.0
-        if self.ranks and fit.polished and self._stalled(fit, before):
+        if self.ranks and fit.polished and self.hangs_on(fit) and self._stalled(fit, before):
             fit = min(fit, self._grown(fit), key=lambda one: one.loss)
         self.ranks.append(self._examine(fit))
         self._repair(len(self.ranks))
         if self._left(fit) < min(_NEARLY_EXACT, 0.1 * before):
             self.refine(len(self.ranks))
+
+    def hangs_on(self, fit: Fit) -> bool:
+        """Whether a better fit than this would change the gain of its rank."""
+        return fit.judged_loss == fit.loss or not self.problem.source.complete
 
     def _stalled(self, fit: Fit, before: float) -> bool:
         """Whether a fit gains too little to be trusted as the far side of a drop."""

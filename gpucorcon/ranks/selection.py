@@ -126,7 +126,10 @@ class Selector:
         What a rough fit leaves undone passes for another component, so the rank below goes first.
         """
         scan, best = self.scan, self._best()
-        if best > 1 and best - 1 not in scan.refined and self._chance(best - 1) >= _LISTED:
+        rough = (
+            best > 1 and best - 1 not in scan.refined and scan.hangs_on(scan.ranks[best - 2].fit)
+        )
+        if rough and self._chance(best - 1) >= _LISTED:
             scan.refine(best - 1)
         elif best and best not in scan.final:
             scan.converge(best)
