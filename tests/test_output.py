@@ -16,7 +16,7 @@ def held(folder):
 
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space"), KeyboardInterrupt()])
 @pytest.mark.parametrize(
-    ("call", "step"), [*(("fsync", n) for n in range(3)), *(("replace", n) for n in range(6))]
+    ("call", "step"), [*(("fsync", n) for n in range(7)), *(("replace", n) for n in range(6))]
 )
 def test_a_fault_at_any_step_leaves_the_old_set(tmp_path, monkeypatch, call, step, fault):
     old = dict.fromkeys(("a", "b", "stale"), "old")
@@ -39,6 +39,44 @@ def test_a_fault_at_any_step_leaves_the_old_set(tmp_path, monkeypatch, call, ste
     assert held(tmp_path) == old
     assert output.write_all(new, True) == [tmp_path / name for name in "abc"]
     assert held(tmp_path) == dict.fromkeys("abc", "new")
+
+
+def killed_at(step, call):
+    """Whether a process that dies at this change to the disk, with no time to tidy up, got to it."""
+    if not (pid := os.fork()):
+        count = itertools.count()
+
+        def dying(real):
+            return lambda *args: os._exit(9) if next(count) == step else real(*args)
+
+        try:
+            os.replace, os.unlink = dying(os.replace), dying(os.unlink)
+            call()
+        finally:
+            os._exit(0)
+    return bool(os.waitpid(pid, 0)[1])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_after_a_kill_at_any_step_the_next_run_finds_a_whole_set(tmp_path):
+    old = dict.fromkeys(("a", "sub/b", "stale"), "old")
+    new = dict.fromkeys(("a", "sub/b", "c"), "new")
+    outcomes = []
+    for step in itertools.count():
+        folder = tmp_path / str(step)
+        output.write_all({folder / name: text for name, text in old.items()}, False)
+        files = {folder / name: text for name, text in (new | {"stale": None}).items()}
+        if not killed_at(step, lambda files=files: output.write_all(files, True)):
+            break
+        folder = folder.rename(tmp_path / f"moved {step}")
+        killed_at(step % 5, lambda folder=folder: output.recover(folder / "sub/b"))
+        with pytest.raises(InputError, match="exists"):
+            output.check(folder / "a", False)
+        found = (path for path in folder.rglob("[!.]*") if path.is_file())
+        outcomes.append({path.relative_to(folder).as_posix(): path.read_text() for path in found})
+    assert all(outcome in (old, new) for outcome in outcomes)
+    assert (outcomes[0], outcomes[-1]) == (old, new)
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o666])

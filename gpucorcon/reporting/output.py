@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import stat
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ..errors import InputError
 
@@ -21,8 +23,9 @@ SOFTWARE = "gpucorcon"
 
 
 def check(path: PathLike, overwrite: bool) -> Path:
-    """Refuse a path that :func:`write` would refuse, without touching the disk."""
+    """Refuse a path that :func:`write` would refuse."""
     file = Path(path).expanduser()
+    recover(file)
     if os.path.isdir(file):
         raise InputError(f"{file} is a folder; give the name of a file")
     if os.path.lexists(file) and not overwrite:
@@ -42,44 +45,93 @@ def write(path: PathLike, content: str | bytes, overwrite: bool) -> Path:
     return write_all({Path(path): content}, overwrite)[0]
 
 
+class _Place(NamedTuple):
+    """One file of a set, and the names that stand beside it while the set is replaced."""
+
+    target: Path
+    token: str
+    wanted: bool = True
+
+    @property
+    def new(self) -> Path:
+        return self._beside(".", f"{self.token}.new")
+
+    @property
+    def old(self) -> Path:
+        return self._beside("", f"{self.token}.old")
+
+    @property
+    def note(self) -> Path:
+        return self._beside(".", ".set")
+
+    def _beside(self, start: str, end: str) -> Path:
+        name = self.target.name
+        return self.target.with_name(f"{start}{name[:40]}.{zlib.crc32(os.fsencode(name)):x}{end}")
+
+
 def write_all(files: Files, overwrite: bool) -> list[Path]:
     """Put a whole set of files in place, or leave things as they were. Returns those written.
 
     Every new file reaches the disk under a hidden name first. Then all the old ones step aside
-    before any new one takes its place, so not even a power cut mixes two sets. They stay in
-    sight, as ``NAME.….old``, until the new set is whole.
+    before any new one takes its place, so not even a power cut mixes two sets. Meanwhile a note
+    beside each file lists the set, for :func:`recover`.
     """
     contents = {check(path, overwrite): content for path, content in files.items()}
+    token = secrets.token_hex(4)
     # A link is written through, but it is the link that goes when its file is not wanted.
-    targets = {f: f if c is None else Path(os.path.realpath(f)) for f, c in contents.items()}
-    staged = {file: _hidden(targets[file]) for file, c in contents.items() if c is not None}
-    alone = len(contents) == len(staged) == 1  # one rename replaces one file
-    aside = {f: _aside(t) for f, t in targets.items() if os.path.lexists(t) and not alone}
+    places = {
+        f: _Place(f if c is None else Path(os.path.realpath(f)), token, c is not None)
+        for f, c in contents.items()
+        if c is not None or os.path.lexists(f)
+    }
+    written, whole = [file for file in places if places[file].wanted], list(places.values())
+    alone = len(places) == len(written) == 1  # one rename replaces one file
     try:
         with ExitStack() as undo:
+            undo.callback(_put_back, whole)
             for file, content in contents.items():
                 if content is not None:
-                    undo.callback(_remove, staged[file])
-                    _stage(staged[file], content, targets[file])
-            for file, old in aside.items():
-                undo.callback(_restore, old, targets[file])
-                targets[file].replace(old)
-            for file, new in staged.items():
+                    _stage(places[file].new, content, places[file].target)
+            for file in () if alone else places:
+                _stage(places[file].note, _listing(whole, places[file].note), places[file].note)
+            for file in () if alone else places:
+                if os.path.lexists(places[file].target):
+                    places[file].target.replace(places[file].old)
+            for file in written:
                 if not alone:
-                    undo.callback(_remove, targets[file])
-                new.replace(targets[file])
+                    undo.callback(_move, places[file].target, places[file].new)
+                places[file].new.replace(places[file].target)
             undo.pop_all()
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from error
-    for old in aside.values():
-        _remove(old)
-    for folder in {target.parent for target in targets.values()}:
-        _sync(folder)
-    return list(staged)
+    _finish(whole)
+    return written
+
+
+def recover(path: Path) -> None:
+    """If a kill interrupted the replacing of this file's set, make that set whole.
+
+    It becomes the new one if any of its files is in place already, and else the old one.
+    """
+    file = path.expanduser().absolute()
+    for note in {_Place(f, "").note for f in (file, Path(os.path.realpath(file))) if f.name}:
+        try:
+            listed = json.loads(note.read_bytes())
+            whole = [_Place(note.parent / name, token, wanted) for name, token, wanted in listed]
+        except (OSError, ValueError, TypeError):  # there is none, or the kill cut it short
+            _remove(note)
+            continue
+        begun = any(p.wanted and p.target.exists() and not p.new.exists() for p in whole)
+        begun |= not any(p.wanted or os.path.lexists(p.target) for p in whole)  # all were to go
+        try:
+            (_finish if begun else _put_back)(whole)
+        except OSError as error:
+            raise InputError(f"cannot restore {error.filename}: {error.strerror}") from error
 
 
 def head(path: Path, size: int = 4096) -> bytes:
     """The start of a file, by which to tell an earlier output from a file of the user's."""
+    recover(path)
     with suppress(OSError):
         if path.expanduser().is_file():
             with path.expanduser().open("rb") as file:
@@ -91,12 +143,29 @@ def is_our_picture(path: Path) -> bool:
     return f"Software\0{SOFTWARE}".encode() in head(path)
 
 
-def _hidden(target: Path) -> Path:
-    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}.new")
+def _listing(whole: Sequence[_Place], note: Path) -> str:
+    """Paths are relative, so that a note in a copied folder speaks of the copy."""
+    folder = Path(os.path.realpath(note.parent))
+    names = (Path(os.path.realpath(place.target.parent), place.target.name) for place in whole)
+    names = (Path(os.path.relpath(n, folder)) if n.drive == folder.drive else n for n in names)
+    return json.dumps([(str(n), p.token, p.wanted) for n, p in zip(names, whole, strict=True)])
 
 
-def _aside(target: Path) -> Path:
-    return target.with_name(f"{target.name[:40]}.{secrets.token_hex(4)}.old")
+def _finish(whole: Sequence[_Place]) -> None:
+    for place in whole:
+        _move(place.new, place.target)
+    for folder in {place.target.parent for place in whole}:
+        _sync(folder)
+    for path in [place.old for place in whole] + [place.note for place in whole]:
+        _remove(path)
+
+
+def _put_back(whole: Sequence[_Place]) -> None:
+    """The notes go before the new files, since a note takes one that is gone to be in place."""
+    for place in whole:
+        _move(place.old, place.target)
+    for path in [place.note for place in whole] + [place.new for place in whole]:
+        _remove(path)
 
 
 def _stage(path: Path, content: str | bytes, target: Path) -> None:
@@ -123,9 +192,10 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-def _restore(old: Path, target: Path) -> None:
-    with suppress(FileNotFoundError):  # it never stepped aside
-        old.replace(target)
+def _move(source: Path, target: Path) -> None:
+    """Only to a name that is vacant, so nothing that the user has put there since is lost."""
+    if os.path.lexists(source) and not os.path.lexists(target):
+        source.replace(target)
 
 
 def _sync(folder: Path) -> None:
