@@ -26,6 +26,7 @@ def paths(folder: output.PathLike, modes: int) -> list[Path]:
 
 def earlier(folder: output.PathLike) -> list[Path]:
     """The files in a folder that an export wrote, known by their names and their headings."""
+    output.recover(Path(folder, "weights.csv"))
     named = (path.name for path in Path(folder).expanduser().glob("*.csv"))
     found = (Path(folder, name) for name in sorted(named) if _NAME.fullmatch(name))
     return [path for path in found if _HEADING.match(output.head(path, 2**16))]
