@@ -27,9 +27,10 @@ class Axis:
     unit: str = ""
 
     def __post_init__(self) -> None:
-        if self.values is not None and not isinstance(self.values, np.ndarray):
-            values = np.asarray(self.values)  # a list, or an index or a column of pandas
-            values = values.astype(str) if values.dtype == object else values
+        if self.values is not None:
+            values = np.array(self.values)  # a copy, since a model keeps its labels
+            if values.dtype == object and not isinstance(self.values, np.ndarray):
+                values = values.astype(str)  # an index or a column of pandas
             object.__setattr__(self, "values", values)
 
     @property

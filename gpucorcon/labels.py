@@ -218,7 +218,7 @@ class LabeledTensor:
         >>> LabeledTensor(np.eye(3), default_axes(2)).take([2, 0]).axes[0].values
         array([2, 0])
         """
-        mode, kept = options.mode(mode, self.axes), np.asarray(indices)
+        mode, kept = options.mode(mode, self.axes), np.array(indices)
         every = np.arange(self.shape[mode])
         if kept.ndim != 1 or kept.dtype.kind not in "iu" or np.isin(every, kept).sum() < len(kept):
             raise InputError(f"give distinct whole numbers from 0 to {len(every) - 1} as indices")

@@ -35,3 +35,14 @@ def test_a_new_sample_is_centred_on_its_own_as_the_models_were(tmp_path):
     parafac(center(x, 1), 2, rng=0, starts=1).save(tmp_path / "m.json")
     model = CPModel.load(tmp_path / "m.json")
     np.testing.assert_allclose(model.prepare(x[4]).data, center(x, 1).data[4:5], atol=1e-12)
+
+
+@pytest.mark.parametrize("noise", [0, 0.002])
+@pytest.mark.parametrize("lacking", ["new", "old"])
+def test_new_samples_need_not_have_the_gaps_of_the_models(lacking, noise):
+    whole = planted(noise)
+    old, new = whole[:15].copy(), whole[15:].copy()
+    (new if lacking == "new" else old)[:, :5] = np.nan
+    model = parafac(center(old, 1), 3, rng=0, starts=1, max_iter=5)
+    means = whole[15:, 5 * (lacking == "old") :].mean(axis=1, keepdims=True)
+    np.testing.assert_allclose(model.prepare(new).data, new - means, atol=1e-5 + 10 * noise)

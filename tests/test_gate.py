@@ -240,3 +240,31 @@ def test_orthogonal_scores_are_remembered_and_do_not_bind_new_samples(tmp_path):
     assert json.loads((tmp_path / "m.json").read_text())["orthogonal"] == 0
     model = CPModel.load(tmp_path / "m.json")
     np.testing.assert_allclose(model.predict(X[:1]), model.predict(X)[:1])
+
+
+@pytest.mark.filterwarnings("ignore:.*wholly missing")
+def test_the_fitted_data_is_known_without_its_record():
+    gappy = replace(X, data=np.where(np.arange(24)[:, None] == 3, np.nan, X.data))
+    z = scale(center(gappy), 1)
+    model = parafac(z, 2, rng=0)
+    for bare in (z.data, z.data.astype(np.float32), turned(z, (2, 0, 1))):
+        assert corcondia(bare, model) == pytest.approx(corcondia(z, model))
+    np.testing.assert_allclose(model.influence(z.data)[0].rms, model.influence(z)[0].rms)
+    for other in (gappy.data, center(gappy).data, 1.01 * z.data):
+        with pytest.raises(InputError, match="not prepared as"):
+            corcondia(other, model)
+
+
+def test_a_model_keeps_its_labels_when_the_callers_are_edited():
+    labels, kept = X.axes[1].values.copy(), np.arange(2, 9)
+    model = parafac(relabeled(X, 1, labels).take(kept, 2), 1, rng=0)
+    labels += 50
+    kept -= 2
+    np.testing.assert_allclose(model.predict(model.prepare(X)), model.scores, rtol=1e-6)
+    np.testing.assert_allclose(model.predict(model.prepare(X.data)), model.scores, rtol=1e-6)
+
+
+def test_a_peak_needs_labels_in_order():
+    assert parafac(X[:, ::-1], 1, unimodal="emission", starts=1, rng=0).unimodal == (1,)
+    with pytest.raises(InputError, match="emission cannot be unimodal"):
+        parafac(shuffled(X), 1, unimodal="emission")

@@ -42,7 +42,7 @@ def test_a_fault_at_any_step_leaves_the_old_set(tmp_path, monkeypatch, call, ste
 
 
 def killed_at(step, call):
-    """Whether a process that dies at this change to the disk, with no time to tidy up, got to it."""
+    """Make the call in a process that dies at this change to the disk. Says whether it did."""
     if not (pid := os.fork()):
         count = itertools.count()
 

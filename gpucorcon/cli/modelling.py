@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import files
+from ..data.weights import checked_weights
 from ..errors import InputError
-from ..labels import LabeledTensor, Select, default_axes
+from ..labels import LabeledTensor, Select, Step
+from ..preparation.repeat import axes_at
+from ..preparation.scaling import Center
 from . import common
 
 
@@ -22,20 +25,27 @@ def model_options(args: Namespace, x: LabeledTensor) -> dict[str, Any]:
     return found
 
 
-def entry_weights(path: str, x: LabeledTensor) -> LabeledTensor:
-    """A file's weights for the data as it was read. Modes without labels are cut as it was."""
+def entry_weights(path: str, x: LabeledTensor) -> np.ndarray:
+    """A file's weights, matched to the data as it was read, and then cut as that was."""
     if path == "1":  # every entry counts alike
-        return LabeledTensor(np.ones(1), default_axes(1))
-    if any(step.changes_values and not step.centres for step in x.preparation):
-        raise InputError(
-            "--entry-weights describes the data as it was measured, so it cannot be scaled or"
-            " corrected as well: leave one of them out"
-        )
-    weights = files.load(path)
-    for step in (step for step in x.preparation if isinstance(step, Select)):
-        if weights.ndim < step.modes and all(axis.values is None for axis in weights.axes):
-            data = np.expand_dims(weights, tuple(range(step.modes - weights.ndim)))
-            weights = replace(weights, data=data, axes=default_axes(step.modes))
-        if weights.ndim == step.modes and weights.axes[step.mode].values is None:
-            weights = step.repeat(weights, samples=-1)
-    return weights
+        return np.ones(())
+    shape = list(x.shape)
+    for step in reversed(x.preparation):
+        if isinstance(step, Select):
+            shape[step.mode : step.mode + (not isinstance(step.index, int))] = [step.length]
+    axes = axes_at(x.preparation, x.axes)[0]
+    return after(checked_weights(files.load(path), axes, shape), x.preparation)
+
+
+def after(weights: np.ndarray, steps: Sequence[Step]) -> np.ndarray:
+    """The weights of the entries that these steps leave."""
+    for step in steps if weights.size > 1 else ():
+        if isinstance(step, Select):
+            same = 0 if isinstance(step.index, int) else [0]
+            weights = weights.take(step.index if weights.shape[step.mode] > 1 else same, step.mode)
+        elif step.changes_values and not isinstance(step, Center):
+            raise InputError(
+                "--entry-weights describes the data as it was measured, so it cannot be scaled,"
+                " corrected or made into log ratios as well: leave one of them out"
+            )
+    return weights if weights.size > 1 else np.ones(())

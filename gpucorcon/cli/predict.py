@@ -6,12 +6,14 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from .. import options
 from ..eem import peaks
-from ..labels import shape_text
-from ..models import prediction, tables
+from ..labels import LabeledTensor, shape_text
+from ..models import gate, prediction, tables
 from ..models.model import CPModel
-from ..preparation.repeat import describe
+from ..preparation.repeat import axes_at, describe
 from ..reporting.text import number, printable, table
 from . import common, corrections, modelling, preparation
 
@@ -25,9 +27,9 @@ def run(args: Namespace) -> None:
     mode = peaks.sample_mode(model) if args.fmax else model.sample_mode
     # A sample that cannot be corrected must go first; otherwise the model tells the samples' mode.
     early, late = (args.exclude, None) if corrections.asked(args) else (None, args.exclude)
-    x = model.prepare(preparation.corrected(args, early), mode)
-    x = preparation.without_samples(x, late, mode)
-    weights = args.entry_weights and modelling.entry_weights(args.entry_weights, x)
+    read = preparation.corrected(args, early)
+    x = preparation.without_samples(model.prepare(read, mode), late, mode)
+    weights = args.entry_weights and _entry_weights(args.entry_weights, read, x, mode)
     scores, explained, axis = prediction.predict(model, x, mode, weights, explain=True)
     word = "Fmax" if args.fmax else "score"
     values = peaks.at_peaks(model, scores, x) if args.fmax else scores
@@ -53,3 +55,14 @@ def run(args: Namespace) -> None:
     with common.finishing(args, text, document) as files:
         if args.csv is not None:
             files[Path(args.csv)] = tables.labeled(axis, columns | {"explained": explained})
+
+
+def _entry_weights(path: str, read: LabeledTensor, x: LabeledTensor, mode: int) -> np.ndarray:
+    """The model has put the modes of what was ``read`` in its own order, and then cut them."""
+    weights, steps = modelling.entry_weights(path, read), x.preparation[len(read.preparation) :]
+    axes = axes_at(steps, x.axes)[0]
+    if weights.ndim == len(axes):
+        weights = weights.transpose(np.argsort(gate.mode_order(axes, read.axes)).tolist())
+    elif weights.ndim:  # a single sample
+        weights = np.expand_dims(weights, mode)
+    return modelling.after(weights, steps)

@@ -68,6 +68,7 @@ class Specification:
                 )
             constraints[mode] = ORTHOGONAL
         _refuse_signed(given, constraints)
+        _refuse_unordered(given, constraints)
         only_squares = {
             "unimodal": any(flags["unimodal"]),
             "orthogonal": orthogonal is not None,
@@ -135,6 +136,20 @@ def _refuse_signed(given: Input, constraints: Sequence[Constraint]) -> None:
             f"{given.axes[signed[0]].name} was centred, so its loadings cannot be non-negative:"
             f" constrain {f'only {others}' if others else 'other modes'}, or do not centre"
         )
+
+
+def _refuse_unordered(given: Input, constraints: Sequence[Constraint]) -> None:
+    """A peak is along the indices, so wavelengths, times and the like must run one way."""
+    for axis, constraint in zip(given.axes, constraints, strict=True):
+        values = axis.values
+        if not isinstance(constraint, Unimodal) or values is None or values.dtype.kind in "OSUT":
+            continue
+        rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
+        if rises.any() and falls.any():
+            raise InputError(
+                f"{axis.name} cannot be unimodal, since its labels are out of order: sort the data"
+                " by them"
+            )
 
 
 def constrained_modes(constraints: Constraints) -> dict[str, Any]:

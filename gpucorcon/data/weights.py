@@ -20,6 +20,7 @@ def checked_weights(weights: Any, axes: Sequence[Axis], shape: Sequence[int]) ->
     Modes are matched by name if the weights have the tensor's names, and else as NumPy does.
     """
     data, own = unwrap(weights)
+    own = _pandas_axes(weights) if hasattr(weights, "iloc") else own
     values = to_host(data) if on_gpu(data) else unmasked(data)
     if values.dtype.kind not in "biuf" or (values < 0).any() or np.isinf(values).any():
         raise InputError(
@@ -28,7 +29,9 @@ def checked_weights(weights: Any, axes: Sequence[Axis], shape: Sequence[int]) ->
         )
     names = [axis.name for axis in axes]
     modes = list(range(len(shape) - values.ndim, len(shape)))
-    if own and len({a.name for a in own} & {*names} - {a.name for a in default_axes(len(own))}):
+    unnamed = () if hasattr(weights, "dims") else [a.name for a in default_axes(values.ndim)]
+    placed = zip(own or (), modes, strict=False)
+    if own and any(a.name in {*names} - {*unnamed} and names.index(a.name) != n for a, n in placed):
         if not all(names.count(axis.name) == 1 for axis in own):
             raise InputError(
                 f"the entry weights have the modes {', '.join(a.name for a in own)}, and the tensor"
@@ -57,6 +60,14 @@ def condensed(weights: np.ndarray) -> np.ndarray:
         first = weights.take([0], axis=mode)
         weights = first if (weights == first).all() else weights
     return weights
+
+
+def _pandas_axes(frame: Any) -> tuple[Axis, ...]:
+    """An index that merely counts the rows holds no labels."""
+    return tuple(
+        Axis(str(index.name), None if type(index).__name__ == "RangeIndex" else index)
+        for index in frame.axes
+    )
 
 
 def _positions(ours: Axis, theirs: Axis) -> np.ndarray:

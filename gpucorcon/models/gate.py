@@ -7,7 +7,9 @@ another library has no labels and no record, so only its shapes can be checked.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,16 +18,19 @@ import numpy as np
 from .. import fields
 from ..axes import Axis, default_axes, places
 from ..backend.arrays import to_host
-from ..cp.given import host_factors, model_parts
+from ..cp.given import host_factors, model_loadings, model_parts
+from ..cp.objective import SQUARES
 from ..data.tensors import Input
 from ..data.weights import checked_weights
 from ..errors import InputError
-from ..labels import LabeledTensor, Select, Step, shape_text
+from ..labels import LabeledTensor, Lost, Select, Step, shape_text
 from ..preparation import repeat, scatter
 from ..preparation.loaded import labeled, on_host
 from .record import ModelRecord
 
 Rows = np.ndarray | slice
+
+_SAME_FIT = 1e-5  # in percent explained: what rounding the data to float32 may change
 
 
 class Match(NamedTuple):
@@ -52,20 +57,51 @@ def meet(model: ModelRecord, x: Any, new: int | None = None, entry_weights: Any 
     """Data on the model's axes, other than in the ``new`` mode, and prepared as the model's was."""
     given = labeled(x)
     data = _with_all_modes(model, given, new)
+    if entry_weights is not None:
+        entry_weights = checked_weights(entry_weights, given.axes, given.shape)
+        if new is not None and data is not given:
+            entry_weights = np.expand_dims(entry_weights, new)
     modes = mode_order(model.axes, data.axes)
-    _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
+    try:
+        _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
+    except InputError:
+        if new is None and (match := _recognised(model, data, modes, entry_weights)):
+            return match
+        raise
+    return _matched(model, data, modes, new, entry_weights)
+
+
+def _matched(
+    model: ModelRecord, data: LabeledTensor, modes: list[int], new: int | None, weights: Any
+) -> Match:
     free = () if new is None else (new, model.varying)  # new runs come with their own times
     rows = [
         slice(None) if mode in free else _rows((model, mode), (data, n))
         for n, mode in enumerate(modes)
     ]
-    if entry_weights is None:
-        weights = _remembered(model, modes, rows, new)
-    else:
-        weights = checked_weights(entry_weights, given.axes, given.shape)
-        weights = weights if new is None or data is given else np.expand_dims(weights, new)
+    weights = _remembered(model, modes, rows, new) if weights is None else weights
     weights = None if weights is None or weights.size == 1 else weights
     return Match(_masked(model, data, modes, new), modes, rows, weights)
+
+
+def _recognised(
+    model: ModelRecord, data: LabeledTensor, modes: list[int], weights: Any
+) -> Match | None:
+    """The model's own data without its record, such as a bare array, is known by the fit."""
+    if model.objective is not SQUARES or any(
+        step.changes_values and not isinstance(step, Lost) for step in data.preparation
+    ):
+        return None
+    with suppress(InputError), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* wholly missing")
+        match = _matched(model, data, modes, None, weights)
+        tensor = match.given().open(np)
+        loadings = model_loadings((model.weights, match.factors(model)), tensor.shape, np)
+        loadings = [r[None, :, tensor.kept.get(n, slice(None))] for n, r in enumerate(loadings)]
+        left = tensor.source.loss(loadings) / (tensor.source.squared_norm or np.nan)
+        if abs(100 - 100 * left - model.explained) <= _SAME_FIT:
+            return match
+    return None
 
 
 def fitted_data(model: ModelRecord, x: Any, entry_weights: Any = None) -> Match:

@@ -20,11 +20,10 @@ _MOST_STEPS = 200
 def patterns_of(fibres: np.ndarray) -> np.ndarray | None:
     """How the slices vary together, (slices, patterns), in units of the noise.
 
-    A wholly missing slice has NaN. The answer is ``None`` if plain means are right already.
+    A wholly missing slice has NaN. The answer is ``None`` if there is no pattern.
     """
     observed = ~np.isnan(fibres)
-    slices, some = observed.any(axis=0), observed.any(axis=1)
-    if observed.sum() == slices.sum() * some.sum():
+    if not (slices := observed.any(axis=0)).any():
         return None
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(observed.sum(axis=1) > 1))
     sample = fibres[chosen[: np.clip(_ENTRIES // slices.sum(), 4 * _PATTERNS, _FIBRES)]][:, slices]
@@ -38,7 +37,11 @@ def patterns_of(fibres: np.ndarray) -> np.ndarray | None:
         return None
     start = directions[:count].T * sizes[:count] / len(values) ** 0.5
     patterns = np.full((len(slices), count), np.nan)
-    patterns[slices] = _learned(values / values.std(), seen.astype(float), start / values.std())
+    if seen.all():  # the noise is then what the patterns leave
+        noise = (sizes[count:] ** 2).sum() / (len(values) - count) / (values.shape[1] - 1 - count)
+        patterns[slices] = start / max(noise, 1e-10 * values.var()) ** 0.5
+    else:
+        patterns[slices] = _learned(values / values.std(), 1.0 * seen, start / values.std())
     return patterns
 
 

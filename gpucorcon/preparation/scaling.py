@@ -17,6 +17,7 @@ from ..errors import InputError
 from ..labels import LabeledTensor, Step, shape_text
 from .loaded import labeled, stored, values
 from .means import means_of, patterns_of
+from .scatter import sample_mode
 
 
 @on_input_device
@@ -44,19 +45,28 @@ def center(x: Any, mode: options.Mode = 0) -> LabeledTensor:
     """
     tensor = labeled(x)
     mode = options.mode(mode, tensor.axes)
-    return _centred(tensor, mode, patterns_of)
+    # Across another mode than theirs, new samples get means of their own, and may have gaps.
+    return _centred(tensor, mode, patterns_of, always=mode != sample_mode(tensor.axes))
 
 
-def _centred(x: LabeledTensor, mode: int, learn: Callable[[np.ndarray], Any]) -> LabeledTensor:
-    """``learn`` gives the patterns by which to fill the gaps of some fibres, or ``None``."""
+def _centred(
+    x: LabeledTensor, mode: int, learn: Callable[[np.ndarray], Any], always: bool
+) -> LabeledTensor:
+    """``learn`` gives the patterns by which to fill the gaps of some fibres, or ``None``.
+
+    It is asked ``always``, or only if plain means would be wrong.
+    """
     entries = values(x, "center")
     xp, means, patterns = namespace(entries), _mean(entries, (mode,)), None
     # Without this a constant keeps its rounding error, which `scale` would blow up to size 1.
     means += _mean(entries - xp.expand_dims(means, mode), (mode,))
-    if bool(xp.isnan(entries).any()):
+    observed = xp.moveaxis(~xp.isnan(entries), mode, -1).reshape(-1, x.shape[mode])
+    uneven = int(observed.sum()) < int(observed.any(axis=0).sum()) * int(observed.any(axis=1).sum())
+    if uneven or always:
         left = to_host(entries - xp.expand_dims(means, mode))
         fibres = np.moveaxis(left, mode, -1).reshape(-1, x.shape[mode])
-        if (patterns := learn(fibres)) is not None:
+        patterns = learn(fibres)
+        if patterns is not None and (np.isnan(fibres).any() or np.isnan(patterns).any()):
             means += move(np.nan_to_num(means_of(fibres, patterns)).reshape(means.shape), xp)
     return Center(mode, to_host(means), patterns).apply(replace(x, data=entries))
 
@@ -109,7 +119,7 @@ class Center(Step):
     mode: int
     means: np.ndarray
     patterns: np.ndarray | None = None
-    """What predicted the gaps, if they needed it."""
+    """What predicts the gaps, if this data or new samples could need it."""
 
     def describe(self) -> str:
         return f"centred across mode {self.mode}"
@@ -128,7 +138,7 @@ class Center(Step):
             return self.apply(x)
         if self.patterns is not None:
             _require(x.shape[self.mode : self.mode + 1], self.patterns[:, 0], "centred")
-        return _centred(x, self.mode, lambda fibres: self.patterns)
+        return _centred(x, self.mode, lambda fibres: self.patterns, always=True)
 
     def check(self) -> None:
         super().check()
