@@ -19,7 +19,8 @@ from . import common
 
 def model_options(args: Namespace, x: LabeledTensor) -> dict[str, Any]:
     """Those that were typed, for the tensor ``x`` as it was prepared."""
-    found = common.given(args, "loss", "starts", "nonnegative", "unimodal", "orthogonal")
+    names = ("loss", "starts", "nonnegative", "unimodal", "orthogonal", "varying")
+    found = common.given(args, *names)
     if args.entry_weights is not None:
         found["entry_weights"] = entry_weights(args.entry_weights, x)
     return found
