@@ -1,13 +1,17 @@
 """All of ``select_rank``, against a peer's fits and scores of six ranks."""
 
 import functools
+import time
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import gpucorcon
 
 from . import inputs, peers
+from .calibrate.cases import real_tensors
+from .report import duration
 from .starts import LIMITS, rivals
 
 RANKS, STARTS = range(1, 7), 10
@@ -56,3 +60,21 @@ def test_peer_scan(race, peer, name, nonnegative, target, peer_starts):
 
     peers.corcondia(np.nan_to_num(x), fitter(x, 1, 0, **LIMITS))  # imports
     race("scans", work(name, nonnegative), peer, run, judge, share=peer_starts / STARTS)
+
+
+def test_slowest_real_tensors(note):
+    """The target is 20 s for the slowest."""
+    if not (cases := list(real_tensors())):
+        pytest.skip("GPUCORCON_DATA has no ranks.csv")
+
+    def timed(case):
+        start = time.perf_counter()
+        with threadpool_limits(1):
+            found = gpucorcon.select_rank(case.x, nonnegative=case.nonnegative, rng=0)
+        return time.perf_counter() - start, case.name, len(found.evidence)
+
+    def rows():
+        for seconds, name, ranks in sorted(map(timed, cases), reverse=True)[:3]:
+            yield [f"`{name}`", ranks, duration(seconds)]
+
+    note("slowest", ["Tensor", "Ranks fitted", "Time"], rows)
