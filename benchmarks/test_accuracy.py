@@ -62,7 +62,7 @@ def plain_rows():
 def left_out(case, seed):
     """The selection by weights that were fitted without any tensor of this source."""
     weights = json.loads(LEFT_OUT.read_text()).get(case.source, rule.fitted())
-    with mock.patch.object(rule, "fitted", lambda: weights):
+    with mock.patch.object(rule, "fitted", return_value=weights):
         found = gpucorcon.select_rank(case.x, nonnegative=case.nonnegative, rng=seed)
     return Answer(found.rank, found.confidence, found.plausible)
 
