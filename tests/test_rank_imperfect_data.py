@@ -156,7 +156,11 @@ def test_the_halves_keep_every_constraint(validate):
 
 @pytest.mark.parametrize(
     ("passes", "splits", "passed", "in_doubt"),
-    [([1], 6, True, False), ([1, 0, 1, 1, 0, 1, *[0] * 18], 18, False, False), ([1, 0], 24, False, True)],
+    [
+        ([1], 6, True, False),
+        ([1, 0, 1, 1, 0, 1, *[0] * 18], 18, False, False),
+        ([1, 0], 24, False, True),
+    ],
 )
 def test_splitting_goes_on_while_the_verdict_is_in_doubt(
     monkeypatch, passes, splits, passed, in_doubt
@@ -169,3 +173,12 @@ def test_splitting_goes_on_while_the_verdict_is_in_doubt(
     found = gc.split_half(X, 2, rng=0)
     assert (len(found.worst), found.passed, found.in_doubt) == (splits, passed, in_doubt)
     assert ("in doubt" in str(found)) == in_doubt
+
+
+def test_scatter_that_was_left_in_does_not_keep_the_scan_going():
+    x = planted((5, 60, 30), 2, noise=0.01, positive=True)[0]
+    offset = np.linspace(0, 1, 60)[:, None] - np.linspace(0.1, 0.9, 30)
+    x += 3 * x.mean() * np.exp(-((offset / 0.02) ** 2))
+    found = gc.select_rank(xarray.DataArray(x, dims=("sample", "emission", "excitation")), rng=0)
+    assert len(found.evidence) == 6
+    assert "mask the scatter" in " ".join(found.cautions)

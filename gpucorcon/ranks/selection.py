@@ -25,6 +25,7 @@ from ..errors import InputError
 from ..models import influence
 from ..models.model import CPModel
 from ..options import Progress
+from ..preparation import scatter
 from . import cautions, reasons, residuals, rule, shifts
 from .checks import Checks, Work
 from .record import Evidence, SelectionRecord
@@ -79,6 +80,8 @@ class Selector:
                 self.chances, goes_on = rule.chances(measures, scan.signal(measures), scan.finished)
                 if self._drops_strays(measures):
                     continue
+                if goes_on and self._only_scatter_follows():
+                    self.chances, goes_on = self.chances / self.chances.sum(), False
                 if not (goes_on and scan.extensible and done < last):
                     if self._improves():
                         continue
@@ -98,7 +101,9 @@ class Selector:
         if rank and scan.at_hand and not scan.sample_mode:
             self.drift = shifts.find(scan.problem.source, scan.ranks[rank - 1].fit)
         if self.drift:
-            self.chances = shifts.doubted(self.chances, self.drift, measures[rank - 1].counted)
+            self.chances = shifts.doubted(
+                self.chances, rank, self.drift, measures[rank - 1].counted
+            )
 
     def at(self, rank: int) -> SelectionRecord:
         scan, rank = self.scan.copy(), options.rank(rank, self.tensor.source.shape)
@@ -119,6 +124,13 @@ class Selector:
                 "the tensor has changed since its rank was selected, and was too large to keep a"
                 " copy of: select the rank again"
             )
+
+    def _only_scatter_follows(self) -> bool:
+        """Scatter left in fluorescence data would take a component for each wavelength."""
+        scan, rank = self.scan, rule.best(self.chances)
+        if not (rank and scan.at_hand and scatter.named_modes(self.tensor.axes)):
+            return False
+        return residuals.has_ridge(scan.problem.source, scan.ranks[rank - 1].fit, scan.sample_mode)
 
     def _improves(self) -> bool:
         """Converge the winner, if that is still to do.
@@ -192,6 +204,7 @@ class Selector:
         others = [r for r in np.argsort(-allowed).tolist() if allowed[r] >= _LISTED]
         plausible = rule.plausible(allowed, self._favourite())
         leverage = sums = None
+        weights = self.tensor.source.weights
         if rank:
             fit, source = scan.ranks[rank - 1].fit, scan.problem.source
             leverage = self.tensor.widen(mode, influence.leverage(fit.loadings[mode][0].T))
@@ -222,6 +235,7 @@ class Selector:
                     name: list(modes) if isinstance(modes, tuple) else modes
                     for name, modes in constrained_modes(scan.problem.constraints).items()
                 },
+                "weighted": weights is not None and weights.dtype != bool,
                 "seed": scan.search.seed,
                 "backend": self.tensor.source.xp.__name__,
             },

@@ -48,8 +48,9 @@ def find(source: Source, fit: Fit) -> Drift | None:
     return Drift(mode, freed * total / source.squared_norm) if signs > _SIGNS else None
 
 
-def doubted(chances: np.ndarray, drift: Drift, least_gain: float) -> np.ndarray:
-    """Up to half of the confidence, shared out evenly, as drift nears the weakest component."""
+def doubted(chances: np.ndarray, rank: int, drift: Drift, least_gain: float) -> np.ndarray:
+    """As drift nears the weakest component, the rank shares its confidence with its neighbours."""
     doubt, found = 0.5 * min(1.0, drift.share / least_gain) ** 0.5, chances.copy()
-    found[1:] += doubt * (chances[1:].mean() - chances[1:])
+    near = slice(max(1, rank - 1), rank + 2)
+    found[near] += doubt * (chances[near].mean() - chances[near])
     return found
