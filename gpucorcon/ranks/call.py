@@ -155,6 +155,7 @@ def split_half(
     x: Any,
     rank: int,
     *,
+    loss: Loss = "squares",
     splits: int | None = None,
     groups: Any = None,
     sample_mode: options.Mode | None = None,
@@ -179,6 +180,9 @@ def split_half(
         The tensor, with at least four samples. NaN and masked entries are missing.
     rank
         The number of components.
+    loss
+        As in :func:`parafac`. With ``"poisson"`` the counts are split, and not the samples: a coin
+        deals each event to a half, and every mode is compared.
     splits
         How many different random splits to make, if there are that many. By default six, and up to
         24 while the verdict is in doubt.
@@ -213,6 +217,8 @@ def split_half(
         unimodal=unimodal,
         orthogonal=orthogonal,
         entry_weights=entry_weights,
+        loss=loss,
+        needs_squares={"groups": groups is not None, "sample_mode": sample_mode is not None},
         varying=varying,
     )
     given = asked.given
@@ -225,8 +231,10 @@ def split_half(
     mode = _sample_mode(given, sample_mode)
     seed = options.seed_of(rng)
     tensor, problem = asked.open(backend, 100 * rank, memory, client, rank)
-    groups = halves.numbered(groups, tensor, problem, rank, mode)
     search = Search(problem, Plan(), seed)
+    if not problem.objective.halves_samples:
+        return halves.validate_whole(search, search.rough(rank), tensor, splits)
+    groups = halves.numbered(groups, tensor, problem, rank, mode)
     whole = search.source.in_memory or is_small(search)
     if not (whole or has_room(search, rank, mode)):
         raise TooLargeError(

@@ -45,6 +45,9 @@ class Work:
     @on_input_device
     def halves(self) -> halves.SplitHalf | None:
         mode, rank = self.model.sample_mode, self.model.rank
+        if not self.search.problem.objective.halves_samples:
+            self.verify()
+            return halves.validate_whole(self.search, self.fit, self.tensor)
         if not (halves.can_split(self.search.problem, rank, mode) and (small := self._reduced())):
             return None
         return halves.validate(self.search, self.fit, small, self.tensor, mode)

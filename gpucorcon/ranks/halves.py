@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algebra.loadings import unit, without
+from ..algebra.loadings import unit
 from ..cp import components
 from ..cp.constraints import ORTHOGONAL
 from ..cp.plan import HALF
@@ -46,10 +46,11 @@ class SplitHalf:
     scores that each half's loadings give to all the samples; that does not count for passing."""
     factors: list[np.ndarray] = field(repr=False)
     """For each mode, unit-length loadings indexed ``[split, half, index, component]``."""
-    halves: np.ndarray = field(repr=False)
+    halves: np.ndarray | None = field(repr=False)
     """The half that each sample was in, 0 or 1, indexed ``[split, sample]``; -1 if in neither."""
     axes: tuple[Axis, ...] = field(repr=False)
-    sample_mode: int
+    sample_mode: int | None
+    """Like ``halves``, it is ``None`` if the counts were split, and every mode is compared."""
     in_doubt: bool = False
     """Whether the majority is so narrow that other splits could well overturn it."""
 
@@ -58,9 +59,13 @@ class SplitHalf:
         return self.congruence.shape[2]
 
     @property
+    def _lowest(self) -> np.ndarray:
+        return self.congruence[:, _compared(len(self.axes), self.sample_mode)].min(axis=1)
+
+    @property
     def worst(self) -> np.ndarray:
         """Each split's lowest congruence, of any component in any mode but the samples."""
-        return np.delete(self.congruence, self.sample_mode, axis=1).min(axis=(1, 2))
+        return self._lowest.min(axis=1)
 
     @property
     def score(self) -> float:
@@ -93,24 +98,26 @@ class SplitHalf:
         """
         from . import halves_plot
 
-        return halves_plot.draw(
-            self.factors, self.congruence, self.axes, self.sample_mode, self._verdict
-        )
+        modes = _compared(len(self.axes), self.sample_mode)
+        return halves_plot.draw(self.factors, self.congruence, self.axes, modes, self._verdict)
 
     def __str__(self) -> str:
-        lowest = np.delete(self.congruence, self.sample_mode, axis=1).min(axis=1)
         lines = [
             {
                 "split": str(split + 1),
                 **{f"component {n + 1}": number(value, 3) for n, value in enumerate(values)},
                 "passes": "yes" if min(values) >= SAME else "no",
             }
-            for split, values in enumerate(lowest.tolist())
+            for split, values in enumerate(self._lowest.tolist())
         ]
-        return (
-            f"Lowest congruence between the halves, in any mode but the samples\n\n{table(lines)}"
-            f"\n\n{self._verdict}."
-        )
+        which = " of the counts, in any mode"
+        if self.sample_mode is not None:
+            which = ", in any mode but the samples"
+        return f"Lowest congruence between the halves{which}\n\n{table(lines)}\n\n{self._verdict}."
+
+
+def _compared(modes: int, sample_mode: int | None) -> list[int]:
+    return [n for n in range(modes) if n != sample_mode]
 
 
 def _draw_splits(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -168,25 +175,58 @@ def validate(
 
     Without a ``count``, the splits go on while the verdict is in doubt.
     """
-    loadings = small.objective.by_index(fit.loadings)
-    whole = [f[0].T for f in components.standard_form(loadings, search.problem.constraints)[1]]
-    most = count or SPLITS_IN_DOUBT
     groups = np.arange(tensor.source.shape[mode]) if groups is None else groups
+    most, whole = count or SPLITS_IN_DOUBT, _standard(search, fit)
     splits = _draw_splits(groups, most + 1, search.seed)  # one more, to know if there are others
-    found, passes = [], 0
-    for index, sides in enumerate(splits[:most]):
-        found.append(_fit_split(small, sides, whole, mode, [search.seed, _KEY, index]))
-        passes += int(np.min(without(_match(found[-1]), mode)) >= SAME)
+
+    def pair(index: int) -> list[np.ndarray]:
+        parts = (small.part(mode, np.flatnonzero(splits[index] == half)) for half in (0, 1))
+        rng = np.random.default_rng([search.seed, _KEY, index])
+        return _fit_pair(parts, whole, mode, rng, lambda fit: _with_all_scores(small, fit, mode))
+
+    found = _tally(pair, count, len(splits), tensor, mode)
+    sides = tensor.widen(mode, splits[: len(found.worst)].T)
+    return replace(found, halves=np.nan_to_num(sides, nan=-1).T.astype(int))
+
+
+def validate_whole(search: Search, fit: Fit, tensor: Tensor, count: int | None = None) -> SplitHalf:
+    """:func:`validate` for an objective that makes its own halves, each with every index."""
+    problem, whole = search.problem, _standard(search, fit)
+
+    def pair(index: int) -> list[np.ndarray]:
+        rng = np.random.default_rng([search.seed, _KEY, index])
+        parts = (replace(problem, source=s) for s in problem.objective.halved(search.source, rng))
+        return _fit_pair(parts, whole, None, rng, lambda fit: [unit(r[0]) for r in fit.loadings])
+
+    return _tally(pair, count, MOST_SPLITS + 1, tensor, None)
+
+
+def _standard(search: Search, fit: Fit) -> list[np.ndarray]:
+    loadings = search.problem.objective.by_index(fit.loadings)
+    return [f[0].T for f in components.standard_form(loadings, search.problem.constraints)[1]]
+
+
+def _tally(
+    pair: Callable[[int], list[np.ndarray]],
+    count: int | None,
+    possible: int,
+    tensor: Tensor,
+    mode: int | None,
+) -> SplitHalf:
+    found, passes, compared = [], 0, _compared(len(tensor.shape), mode)
+    for index in range(min(count or SPLITS_IN_DOUBT, possible)):
+        found.append(pair(index))
+        passes += int(np.array(_match(found[-1]))[compared].min() >= SAME)
         if not count and len(found) >= SPLITS and not _in_doubt(passes, len(found)):
             break
     by_mode = [np.moveaxis(np.array(rows), -1, 0) for rows in zip(*found, strict=True)]
     return SplitHalf(
-        congruence=np.array([_match(pair) for pair in found]),
+        congruence=np.array([_match(each) for each in found]),
         factors=[np.moveaxis(tensor.widen(n, rows), 0, 2) for n, rows in enumerate(by_mode)],
-        halves=np.nan_to_num(tensor.widen(mode, splits[: len(found)].T), nan=-1).T.astype(int),
+        halves=None,
         axes=tensor.axes,
         sample_mode=mode,
-        in_doubt=len(found) < len(splits) and _in_doubt(passes, len(found)),
+        in_doubt=len(found) < possible and _in_doubt(passes, len(found)),
     )
 
 
@@ -195,19 +235,21 @@ def _in_doubt(passes: int, splits: int) -> bool:
     return bool(as_large / 2**splits > _LUCK)
 
 
-def _fit_split(
-    small: Reduced, sides: np.ndarray, whole: Sequence[np.ndarray], mode: int, key: list[int]
+def _fit_pair(
+    halves: Iterable[Problem],
+    whole: Sequence[np.ndarray],
+    mode: int | None,
+    rng: np.random.Generator,
+    loadings_of: Callable[[Fit], list[np.ndarray]],
 ) -> list[np.ndarray]:
     """For each mode, the loadings (half, component, index) of two fits that share no start."""
-    rng, rank = np.random.default_rng(key), len(whole[0])
-    pair, guide = [], whole
-    for half in (0, 1):
-        problem = small.part(mode, np.flatnonzero(sides == half))
+    rank, pair, guide = len(whole[0]), [], whole
+    for problem in halves:
         if not problem.source.squared_norm:  # a half of zeros has no components, so the split fails
             pair.append([np.zeros_like(rows) for rows in whole])
             continue
         fit = Search(problem, HALF, seed_of(rng)).fit(rank)
-        pair.append(guide := _like(guide, _with_all_scores(small, fit, mode), mode))
+        pair.append(guide := _like(guide, loadings_of(fit), mode))
     return [np.array(rows) for rows in zip(*pair, strict=True)]
 
 
@@ -215,9 +257,12 @@ def _match(pair: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [(first * second).sum(axis=1).clip(0, 1) for first, second in pair]
 
 
-def _like(guide: Sequence[np.ndarray], loadings: list[np.ndarray], mode: int) -> list[np.ndarray]:
+def _like(
+    guide: Sequence[np.ndarray], loadings: list[np.ndarray], mode: int | None
+) -> list[np.ndarray]:
     """The loadings in the order, and with the signs, of ``guide``."""
-    order = partners(cosines(without(guide, mode), without(loadings, mode)))
+    modes = _compared(len(guide), mode)
+    order = partners(cosines([guide[n] for n in modes], [loadings[n] for n in modes]))
     pairs = zip(guide, (rows[order] for rows in loadings), strict=True)
     return [np.where((a * b).sum(axis=1, keepdims=True) < 0, -b, b) for a, b in pairs]
 

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ..algebra.loadings import without
 from ..labels import Axis
 from ..models.plot.loadings import curve
 from ..reporting import names
@@ -23,11 +22,10 @@ def draw(
     factors: Sequence[np.ndarray],
     congruence: np.ndarray,
     scales: Sequence[Axis],
-    sample_mode: int,
+    modes: Sequence[int],
     title: str,
 ) -> Figure:
     rank = congruence.shape[2]
-    modes = without(range(len(scales)), sample_mode)
     lengths = [factor.shape[2] for factor in factors]
     rooms = [max(3.2, names.inches(scales[n], lengths[n])) for n in modes]
     figure = canvas(sum(rooms) + 0.6 * len(rooms) + 0.4, 1.15 * rank + 1.3)
