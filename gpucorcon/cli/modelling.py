@@ -34,8 +34,15 @@ def entry_weights(path: str, x: LabeledTensor) -> np.ndarray:
     for step in reversed(x.preparation):
         if isinstance(step, Select):
             shape[step.mode : step.mode + (not isinstance(step.index, int))] = [step.length]
+    try:
+        weights = files.load(path)
+    except InputError as error:  # its remedy may be an option, which would apply to the data
+        raise InputError(
+            f"--entry-weights cannot read {path}: give a file of one array, such as .npy or .mat,"
+            " or a table with columns for two or more modes and one for the weights"
+        ) from error
     axes = axes_at(x.preparation, x.axes)[0]
-    return after(checked_weights(files.load(path), axes, shape), x.preparation)
+    return after(checked_weights(weights, axes, shape), x.preparation)
 
 
 def after(weights: np.ndarray, steps: Sequence[Step]) -> np.ndarray:

@@ -13,6 +13,7 @@ from ..cp.constraints import FREE, Constraints
 from ..cp.objective import SQUARES, Objective
 from ..cp.problem import Problem
 from ..cp.search import Fit, Search
+from ..cp.specification import constrained_modes
 from ..data import DenseSource
 from ..studies.compression import SHORT_MODE
 from ..studies.sampling import quick_scores
@@ -50,7 +51,7 @@ def is_small(search: Search) -> bool:
 
 
 def reduced(search: Search, rank: int, sample_mode: int, whole: bool) -> Reduced:
-    """Every mode but the samples in the search's strongest directions, which takes one pass.
+    """Every mode that allows it in the search's strongest directions, which takes one pass.
 
     Gaps have no meaning in those directions, nor have some objectives. It then stays ``whole``.
     """
@@ -61,12 +62,16 @@ def reduced(search: Search, rank: int, sample_mode: int, whole: bool) -> Reduced
             None if source.complete or not objective.has_proxy else search.filled().whole().on(np)
         )
         return Reduced(source.whole(), [None] * len(source.shape), constraints, filled, objective)
-    bases = [None if n == sample_mode else b for n, b in enumerate(search.subspace(rank).bases)]
+    stay = _whole_modes(search, sample_mode)
+    bases = [None if n in stay else b for n, b in enumerate(search.subspace(rank).bases)]
     values = np.ascontiguousarray(source.project(bases)[0])
-    kept = tuple(
-        c if c.either_sign or n == sample_mode else FREE for n, c in enumerate(constraints)
-    )
+    kept = tuple(c if c.either_sign or n in stay else FREE for n, c in enumerate(constraints))
     return Reduced(DenseSource(values, source.memory), bases, kept)
+
+
+def _whole_modes(search: Search, sample_mode: int) -> set[int]:
+    """A single peak can be all that tells two components apart, so its mode is not reduced."""
+    return {sample_mode, *constrained_modes(search.problem.constraints)["unimodal"]}
 
 
 def has_room(search: Search, rank: int, sample_mode: int) -> bool:
@@ -79,7 +84,8 @@ def has_room(search: Search, rank: int, sample_mode: int) -> bool:
     if not search.plan.route(search.problem, rank).proxy_width:
         return False
     sides = list(search.subspace(rank).core.shape[1:])
-    sides[sample_mode] = source.shape[sample_mode]
+    for mode in _whole_modes(search, sample_mode):
+        sides[mode] = source.shape[mode]
     return 4 * 8 * math.prod(sides) <= source.memory
 
 
