@@ -74,10 +74,8 @@ def mode(value: Any, axes: Sequence[Any] | int, name: str = "mode") -> int:
     """A mode's number, from that or its name. ``axes`` are the tensor's, or just how many."""
     ndim = axes if isinstance(axes, int) else len(axes)
     if isinstance(value, str) and not isinstance(axes, int):
-        names = [axis.name for axis in axes]
-        found = [n for n, own in enumerate(names) if own == value]
-        found = found or [n for n, own in enumerate(names) if own.casefold() == value.casefold()]
-        if len(found) != 1:
+        if len(found := modes_named(value, axes)) != 1:
+            names = [axis.name for axis in axes]
             raise InputError(
                 f"{name} is {value!r}, and the modes are {', '.join(names)}: give a name that"
                 f" stands there once, or a number from 0 to {ndim - 1}"
@@ -86,6 +84,12 @@ def mode(value: Any, axes: Sequence[Any] | int, name: str = "mode") -> int:
     if not _is_integer(value) or not -ndim <= int(value) < ndim:
         raise InputError(f"{name} must be from 0 to {ndim - 1} for this tensor, not {value!r}")
     return int(value) % ndim
+
+
+def modes_named(name: str, axes: Sequence[Any]) -> list[int]:
+    """The modes of exactly this name, or else of this name in any case."""
+    found = [n for n, axis in enumerate(axes) if axis.name == name]
+    return found or [n for n, axis in enumerate(axes) if axis.name.casefold() == name.casefold()]
 
 
 def largest_rank(shape: Sequence[int]) -> int:

@@ -268,3 +268,15 @@ def test_a_peak_needs_labels_in_order():
     assert parafac(X[:, ::-1], 1, unimodal="emission", starts=1, rng=0).unimodal == (1,)
     with pytest.raises(InputError, match="emission cannot be unimodal"):
         parafac(shuffled(X), 1, unimodal="emission")
+
+
+def test_a_modes_name_serves_in_either_case():
+    def named(data, names):
+        return LabeledTensor(data, [Axis(name) for name in names.split()])
+
+    square, weights = X.data[:, :9], np.arange(1.0, 10)
+    x = named(square, "sample Time Depth")
+    model = parafac(x, 1, entry_weights=named(weights, "time"), rng=0)
+    np.testing.assert_allclose(model.entry_weights, weights[None, :, None] / 9)
+    found = model.predict(named(square.transpose(0, 2, 1), "sample depth time"))
+    np.testing.assert_allclose(found, model.scores, rtol=1e-5)

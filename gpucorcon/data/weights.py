@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import options
 from ..axes import places
 from ..backend.arrays import on_gpu, to_host
 from ..errors import InputError
@@ -27,17 +28,20 @@ def checked_weights(weights: Any, axes: Sequence[Axis], shape: Sequence[int]) ->
             "entry weights must be finite numbers of 0 or more: give the inverse of each entry's"
             " variance, and 0 for a gap"
         )
-    names = [axis.name for axis in axes]
     modes = list(range(len(shape) - values.ndim, len(shape)))
     unnamed = () if hasattr(weights, "dims") else [a.name for a in default_axes(values.ndim)]
-    placed = zip(own or (), modes, strict=False)
-    if own and any(a.name in {*names} - {*unnamed} and names.index(a.name) != n for a, n in placed):
-        if not all(names.count(axis.name) == 1 for axis in own):
+    named = {
+        n: found
+        for n, axis in enumerate(own or ())
+        if axis.name not in unnamed and len(found := options.modes_named(axis.name, axes)) == 1
+    }
+    if any(found != [modes[n]] for n, found in named.items()):
+        modes = [found[0] for found in named.values()]
+        if len(set(modes)) < values.ndim:
+            theirs, ours = (", ".join(a.name for a in each) for each in (own or (), axes))
             raise InputError(
-                f"the entry weights have the modes {', '.join(a.name for a in own)}, and the tensor"
-                f" {', '.join(names)}: name them alike"
+                f"the entry weights have the modes {theirs}, and the tensor {ours}: name them alike"
             )
-        modes = [names.index(axis.name) for axis in own]
     for n, (axis, mode) in enumerate(zip(own or (), modes, strict=False)):
         if mode >= 0 and axis.values is not None and axes[mode].values is not None:
             values = values.take(_positions(axes[mode], axis), axis=n)

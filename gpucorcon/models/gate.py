@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import fields
+from .. import fields, options
 from ..axes import Axis, default_axes, places
 from ..backend.arrays import to_host
 from ..cp.given import host_factors, model_loadings, model_parts
@@ -212,9 +212,9 @@ def mode_order(ours: Sequence[Axis], axes: Sequence[Axis]) -> list[int]:
         return list(range(len(axes)))
     unnamed = {axis.name for axis in default_axes(len(names))}
     known = {
-        n: names.index(axis.name)
+        n: found[0]
         for n, axis in enumerate(axes)
-        if names.count(axis.name) == 1 and axis.name not in unnamed
+        if axis.name not in unnamed and len(found := options.modes_named(axis.name, ours)) == 1
     }
     if (first := scatter.named_modes(ours)) and (second := scatter.named_modes(axes)):
         known |= dict(zip(second, first, strict=True))
