@@ -308,7 +308,7 @@ def test_every_option_is_documented():
 def eems():
     """Folders of one matrix a sample, with a bright Rayleigh line."""
     x = fluorescence(shape=(14, 30, 12), rank=2, noise=0.01)
-    emission, excitation = np.arange(330, 630, 10), np.arange(230, 350, 10)
+    emission, excitation = np.arange(280, 580, 10), np.arange(240, 360, 10)
     lit = x.data + 30 * (emission[:, None] == excitation)
     for n, matrix in enumerate(lit):
         folder = Path("old" if n < 11 else "new")

@@ -18,7 +18,8 @@ X, SHIFT = named(TRUE + 1e-3, NAMES), EM[:, None] - EX
 def test_the_datas_own_zeros_stay_but_blanked_scatter_does_not(xp):
     values = X.data.copy()
     values[0, SHIFT < 5] = values[1, abs(SHIFT) < 10] = 0
-    masked = eem.mask_scatter(replace(X, data=xp.asarray(values)), raman=0, rayleigh=(15, 0))
+    x = replace(X, data=xp.asarray(values))
+    masked = eem.mask_scatter(x, raman=0, rayleigh=(15, 0), below="zero")
     expected = np.where(SHIFT < -15, 0, np.where(SHIFT <= 15, np.nan, values))
     expected[0, SHIFT < 0] = 0
     wide = EX > 320  # where the scan starts below the band
@@ -29,10 +30,50 @@ def test_the_datas_own_zeros_stay_but_blanked_scatter_does_not(xp):
 @given(st.lists(st.integers(1, 30), min_size=4, max_size=4))
 def test_each_side_of_each_order_has_its_width(widths):
     a, b, c, d = (width + 0.05 for width in widths)
-    x = eem.mask_scatter(X, rayleigh=[(a, b), (c, d)], raman=0)
+    x = eem.mask_scatter(X, rayleigh=[(a, b), (c, d)], raman=0, below="zero")
     second = SHIFT - EX
     hidden = ((-a < SHIFT) & (b > SHIFT)) | ((-c < second) & (second < d))
     np.testing.assert_equal(x.data, np.where(hidden, np.nan, np.where(-a > SHIFT, 0, X.data)))
+
+
+def dyes(stokes, noise):
+    """Two dyes whose emission peaks lie this many nm from their excitation peaks."""
+    em, ex, rng = np.arange(300.0, 560, 6), np.arange(250.0, 480, 10), np.random.default_rng(0)
+    emitted, absorbed = (
+        np.exp(-0.5 * ((nm[:, None] - [330, 400]) / 25) ** 2) for nm in (em - stokes, ex)
+    )
+    clean = np.einsum("ir,jr,kr->ijk", rng.gamma(2, 0.5, (12, 2)), emitted, absorbed)
+    axes = (Axis("sample"), Axis("emission", em), Axis("excitation", ex))
+    return LabeledTensor(clean + rng.normal(0, noise, clean.shape), axes), clean
+
+
+@pytest.mark.parametrize(("stokes", "noise"), [(10, 0.02), (40, 0.002), (70, 0.002)])
+def test_zeros_never_replace_a_dyes_emission(xp, stokes, noise):
+    x, clean = dyes(stokes, noise)
+    turned = LabeledTensor(xp.asarray(x.data[:, ::-1].T), x[:, ::-1].axes[::-1])
+    found = getattr(xp, "asnumpy", np.asarray)(eem.mask_scatter(turned).data).T[:, ::-1]
+    assert clean.mean(axis=0)[found[0] == 0].max() < 3 * noise
+    assert (found == 0).mean() > 0.03
+
+
+def test_dyes_that_emit_below_the_band_keep_their_rank_and_their_mask(tmp_path):
+    x, _ = dyes(40, 0.02)
+    masked = eem.mask_scatter(x)
+    found = gpucorcon.select_rank(masked, nonnegative=True, max_rank=4, rng=0)
+    assert found.rank == 2
+    found.model.save(tmp_path / "m")
+    other = gpucorcon.CPModel.load(tmp_path / "m").prepare(dyes(130, 0.02)[0])
+    np.testing.assert_equal(other.data == 0, masked.data == 0)
+
+
+def test_noise_and_a_spike_are_no_emission_but_a_background_is_named():
+    x, _ = dyes(130, 0.1)
+    x.data[0, 0, -1] = 500
+    np.testing.assert_equal(eem.mask_scatter(x).data, eem.mask_scatter(x, below="zero").data)
+    lifted = replace(x, data=x.data + 1)
+    with pytest.warns(UserWarning, match="subtract a blank"):
+        found = eem.mask_scatter(lifted)
+    np.testing.assert_equal(found.data, eem.mask_scatter(lifted, below=True).data)
 
 
 def test_a_saved_model_keeps_the_sides(tmp_path):

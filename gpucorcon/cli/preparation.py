@@ -20,7 +20,7 @@ def read(args: Namespace) -> LabeledTensor:
         raise InputError(f"--{next(iter(bands))} needs --mask-scatter; add it")
     x = corrected(args, args.exclude)
     if args.mask_scatter:
-        bands["below"] = {"zero": "zero", "gaps": True, "keep": False}[args.below or "zero"]
+        bands["below"] = {"gaps": True, "keep": False}.get(args.below, args.below)
         x = gpucorcon.eem.mask_scatter(x, **bands)
     if args.log_ratio is not None:
         x = gpucorcon.log_ratio(x, args.log_ratio, pseudocount=args.pseudocount)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict
@@ -17,6 +18,7 @@ from ..backend.arrays import move, namespace, to_host
 from ..backend.devices import on_input_device
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor, Step
+from . import darkness
 from .loaded import labeled, values
 
 Width = float | tuple[float, float]
@@ -39,7 +41,7 @@ def mask_scatter(
     *,
     rayleigh: Widths = _RAYLEIGH,
     raman: Widths = _RAMAN,
-    below: bool | Literal["zero"] = "zero",
+    below: bool | Literal["zero"] | None = None,
     beyond: bool = False,
     modes: Sequence[options.Mode] | None = None,
     emission: Any = None,
@@ -58,7 +60,8 @@ def mask_scatter(
     below
         What to put where emission is below excitation. ``"zero"`` puts 0 in the cells clear of the
         Rayleigh band, and keeps the data's own zeros where they reach further. ``True`` puts NaN,
-        in which a fit can grow false peaks. ``False`` leaves the cells alone.
+        in which a fit can grow false peaks. ``False`` leaves the cells alone. The default is
+        ``"zero"``, with the band first widened downwards over any signal that the data has there.
     beyond
         Also mask the cells past the second-order Rayleigh line, where an instrument without an
         order filter sees the fluorescence a second time.
@@ -76,7 +79,8 @@ def mask_scatter(
 
     Examples
     --------
-    >>> masked = mask_scatter(np.ones((1, 4, 1)), emission=[280, 300, 334, 400], excitation=[300])
+    >>> x = np.array([[[0.001], [9], [2], [1]]])
+    >>> masked = mask_scatter(x, emission=[280, 300, 334, 400], excitation=[300])
     >>> masked.data.ravel()
     array([ 0., nan, nan,  1.])
     """
@@ -85,14 +89,16 @@ def mask_scatter(
     bands: Bands = {
         "rayleigh": _widths(rayleigh, "rayleigh"),
         "raman": _widths(raman, "raman"),
-        "below": below if isinstance(below, str) else bool(below),
+        "below": "zero" if below is None or isinstance(below, str) else bool(below),
         "beyond": bool(beyond),
     }
     tensor, pair = identified(x, modes, emission, excitation)
     entries = values(tensor, "mask_scatter")
     xp, grids = namespace(entries), _grids(tensor.axes, pair)
+    if below is None:
+        bands = _over_signal(bands, entries, [grid.ravel() for grid in grids], pair)
     data = xp.where(move(_scattered(grids[0], grids[1], bands), xp), np.nan, entries)
-    if below == "zero":
+    if bands["below"] == "zero":
         emitted, absorbed = (move(grid, xp) for grid in grids)
         # Zeros that run up from the lowest emission; a lone band of them is blanked scatter.
         first = xp.where(entries != 0, emitted, np.inf).min(axis=pair[0], keepdims=True)
@@ -103,6 +109,33 @@ def mask_scatter(
         data[dark] = 0.0
     given = [] if emission is None and excitation is None else [grid.ravel() for grid in grids]
     return replace(tensor, data=data, preparation=(*tensor.preparation, Mask(bands, pair, *given)))
+
+
+def _over_signal(
+    bands: Bands, entries: Any, grids: list[np.ndarray], pair: tuple[int, int]
+) -> Bands:
+    """The mask with gaps wherever zeros would replace signal, which a fit pays for in components.
+
+    A gap is right whether that signal is a dye's or the tail of the scatter.
+    """
+    (emission, excitation), (under, over) = grids, _sides(bands["rayleigh"][0])
+    planes = entries.transpose(*(n for n in range(entries.ndim) if n not in pair), *pair)
+    planes = planes.reshape(-1, len(emission), len(excitation))
+    gaps = bands.copy()
+    gaps["below"] = True
+    clear = ~_scattered(emission[:, None], excitation, gaps)
+    reach = darkness.reach(planes, emission, excitation, clear, under)
+    if reach == math.inf:
+        warnings.warn(
+            "The data has signal as far below the excitation as it goes, so gaps were put there and"
+            " not zeros. Components can grow false peaks in them. If that signal is a background,"
+            ' subtract a blank first, or give below="zero" (--below zero).',
+            stacklevel=4,
+        )
+        return gaps
+    wider = bands.copy()
+    wider["rayleigh"] = _widths([(reach, over), bands["rayleigh"][1]], "rayleigh")
+    return wider
 
 
 def identified(

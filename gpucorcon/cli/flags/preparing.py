@@ -23,7 +23,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add(
         "--below",
         choices=("zero", "gaps", "keep"),
-        help="what the mask puts where emission is below excitation (default: zero)",
+        help="what the mask puts where emission is below excitation (default: zero, past signal)",
     )
     add("--zero-below", dest="below", action="store_const", const="zero", help="as --below zero")
     add("--beyond", action="store_const", const=True, help="mask all past second-order Rayleigh")
