@@ -244,12 +244,11 @@ def messages() -> DataFrame:
 
     generator, teams = np.random.default_rng(0), ("design", "finance", "sales", "support")
     people = np.array([[f"{team}-{n:02}" for n in range(1, 13)] for team in teams])
-    busy = generator.lognormal(0, 0.8, people.shape)
-    busy /= busy.sum(axis=1, keepdims=True)
     weekdays = np.flatnonzero(np.arange(28) % 7 < 5)
     flows = [(team, team, weekdays, 2400 - 300 * team) for team in range(4)]
     parts = []
     for source, target, days, count in (*flows, (2, 3, weekdays[10:15], 900)):
+        busy = {n: generator.dirichlet(np.full(12, 1.5)) for n in (source, target)}
         pair = [generator.choice(people[n], count, p=busy[n]) for n in (source, target)]
         minutes = 1440 * generator.choice(days, count) + generator.integers(480, 1080, count)
         parts.append((*pair, np.datetime64("2024-01-01T00:00:00") + 60 * minutes))

@@ -9,7 +9,7 @@ from typing import Any
 
 import gpucorcon
 
-from ..models import tables
+from ..models import strongest, tables
 from ..ranks import table as evidence
 from ..ranks.result import RankSelection
 from . import common, figures, modelling, preparation
@@ -53,6 +53,7 @@ def _document(selection: RankSelection, source: str) -> dict[str, Any]:
         "candidates": selection.candidates,
         "reason": selection.reason,
         "cautions": selection.cautions,
+        "strongest": strongest.names(selection.model),
         "evidence": evidence.rows(selection),
         "settings": selection.settings | {"seed": str(selection.settings["seed"])},
     }

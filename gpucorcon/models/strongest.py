@@ -38,8 +38,10 @@ def frame(model: ModelRecord, count: int) -> DataFrame:
     return table.astype({"component": int, "mode": str, "loading": float})
 
 
-def names(model: ModelRecord) -> list[dict[str, str]]:
+def names(model: ModelRecord | None) -> list[dict[str, str]]:
     """For each component, its strongest labels in every mode of names. Empty if there is none."""
+    if model is None:
+        return []
     modes = [
         (printable(axis.name), axis.values, factor)
         for axis, factor in zip(model.axes, host_factors(model), strict=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from ..cp.objective import Objective
 from ..errors import InputError
 from ..labels import shape_text
+from ..models import strongest
 from ..reporting.text import csv, number, table
 from . import reasons
 from .record import Evidence, SelectionRecord
@@ -95,7 +96,7 @@ def text(selection: SelectionRecord) -> str:
     sentences = [f"{verdict} {reasons.choice(selection)}", selection.reason]
     sentences += [f"Caution: {caution}" for caution in selection.cautions]
     ending = "\n".join(textwrap.fill(s, 100, subsequent_indent="  ") for s in sentences)
-    return f"{heading}\n\n{body}\n\n{ending}"
+    return "\n".join([heading, "", body, "", ending, *strongest.lines(selection.model)])
 
 
 def plots(selection: SelectionRecord) -> tuple[PlotKind, ...]:
