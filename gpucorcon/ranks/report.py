@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..labels import shape_text
+from ..models import strongest
 from ..models.report import CAPTIONS
 from ..reporting import pages
 from . import plot as selection_plot
@@ -29,6 +30,7 @@ def page(selection: SelectionRecord) -> str:
         selection=selection,
         shape=shape_text(selection.shape, " × "),
         lines=[evidence.line(item) for item in selection.evidence],
+        strongest=strongest.names(selection.model),
         columns=evidence.COLUMNS,
         cannot_fail=evidence.cannot_fail(selection),
         kind=evidence.objective(selection).title,
