@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucorcon import fields
+from gpucorcon import fields, times
 from gpucorcon.errors import InputError
 
 _ROUNDING = (1e-3, 1 / 8)  # of the spacing: what any two grids may differ by, and rounded ones
@@ -154,7 +154,7 @@ def places(ours: Axis, theirs: Axis) -> np.ndarray:
 
 def _comparable(ours: Axis, theirs: Axis) -> tuple[np.ndarray, np.ndarray, float]:
     """Both sets of labels in one type, and how far equal ones may lie apart."""
-    a, b = np.asarray(ours.values), np.asarray(theirs.values)
+    a, b = _like(ours, theirs), _like(theirs, ours)
     kinds = {a.dtype.kind, b.dtype.kind}
     if kinds <= set("iu"):
         return a, b, 0
@@ -166,6 +166,17 @@ def _comparable(ours: Axis, theirs: Axis) -> tuple[np.ndarray, np.ndarray, float
             a, b = a.astype(float), b.astype(float)
             return a, b, _slack(a[np.isfinite(a)], b[np.isfinite(b)])
     return np.array(ours.labels(0)), np.array(theirs.labels(0)), 0
+
+
+def _like(axis: Axis, other: Axis) -> np.ndarray:
+    """The labels, as dates or seconds if they are text that spells the other's."""
+    values, known = np.asarray(axis.values), np.asarray(other.values)
+    found = None
+    if values.dtype.kind == "U" and known.dtype.kind == "M":
+        found = times.spelled(values.tolist(), known, other.unit)
+    elif values.dtype.kind == "U" and known.dtype.kind in "if" and other.unit == "s":
+        found = times.durations(values.tolist())
+    return values if found is None else found
 
 
 def _slack(a: np.ndarray, b: np.ndarray) -> float:

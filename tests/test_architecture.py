@@ -12,7 +12,7 @@ import gpucorcon
 ROOT = Path(gpucorcon.__file__).parent
 LAYERS = [
     "errors",
-    "axes fields labels options slicing unpacking",
+    "axes fields labels options slicing times unpacking",
     "backend",
     "algebra",
     "files datasets reporting",

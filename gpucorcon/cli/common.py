@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .. import datasets, files
+from .. import datasets, files, preparation
 from ..errors import BackendError, InputError
 from ..files import request
 from ..labels import LabeledTensor
@@ -31,7 +31,7 @@ def read(args: Namespace) -> LabeledTensor:
     index = None if args.slice is None else files.parse_slice(args.slice)
     options = given(args, *request.OPTIONS, "decimal", "encoding", "axes", "header", "sheet")
     if args.file is not None:
-        x = files.load(args.file, **options)
+        x = preparation.load(args.file, **options)
     elif options:
         raise InputError(f"--{next(iter(options))} applies only to a FILE; leave it out")
     else:

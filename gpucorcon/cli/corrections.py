@@ -19,7 +19,6 @@ from ..errors import InputError
 from ..files import folder, text
 from ..files.common import listing, reading
 from ..labels import Axis, LabeledTensor
-from ..preparation import archive
 from . import common
 
 
@@ -115,9 +114,8 @@ def _of_kind(path: str, kind: str) -> list[Path]:
 
 
 def load(args: Namespace, file: Any) -> LabeledTensor:
-    """Unsliced, and with its record if ``prepare`` wrote it."""
-    x = common.read(Namespace(**vars(args) | {"file": file, "slice": None}))
-    return archive.restored(x, paths[0]) if len(paths := _inputs(file)) == 1 else x
+    """Unsliced."""
+    return common.read(Namespace(**vars(args) | {"file": file, "slice": None}))
 
 
 def _matrices(args: Namespace, paths: list[Path]) -> LabeledTensor:

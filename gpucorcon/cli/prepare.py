@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import gpucorcon
 
 from ..errors import InputError
+from ..files import archive
 from ..labels import shape_text
-from ..preparation import archive
+from ..preparation.loaded import values
 from ..preparation.repeat import describe
 from ..reporting.text import printable
 from . import common, figures, preparation
@@ -27,7 +29,7 @@ def run(args: Namespace) -> None:
     document = {"source": x.source, "shape": x.shape, "modes": modes, "preparation": steps}
     with common.finishing(args, text, document) as files:
         if args.out is not None:
-            files[Path(args.out)] = archive.content(x)
+            files[Path(args.out)] = archive.content(replace(x, data=values(x, "prepare --out")))
         if suffix is not None:
             from ..reporting.figures import render
 

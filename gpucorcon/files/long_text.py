@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from gpucorcon import times
 from gpucorcon.errors import InputError
-from gpucorcon.files import rows, times
+from gpucorcon.files import rows
 from gpucorcon.files.columns import Column, Table
 from gpucorcon.files.common import version
 from gpucorcon.files.request import Request

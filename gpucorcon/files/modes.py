@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpucorcon import times
 from gpucorcon.errors import InputError
-from gpucorcon.files import times
 from gpucorcon.files.columns import Column, Table, find, keys, names, without
 from gpucorcon.files.common import option
 from gpucorcon.files.request import Request

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpucorcon.errors import InputError
+from gpucorcon.files import archive
 from gpucorcon.files.common import Stored, choose, match_axes, numeric_shapes, siblings
 from gpucorcon.labels import LabeledTensor, LazyArray, default_axes
 
@@ -27,13 +28,15 @@ def read_npy(path: Path) -> LabeledTensor:
 def read_npz(path: Path, variable: str | None = None) -> LabeledTensor:
     """Read an archive of arrays, or a sparse array that SciPy or pydata/sparse saved as one."""
     arrays = {}
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        for name in archive.files:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+        for name in stored.files:
             try:
-                arrays[name] = np.asarray(archive[name])
+                arrays[name] = np.asarray(stored[name])
             except ValueError as error:
                 if not _is_pickled(error):
                     raise
+    if archive.RECORD in arrays and variable in (None, archive.VALUES):
+        return archive.restored(arrays, path)
     if variable is None and {"data", "indptr", "compressed_axes"} <= set(arrays):
         raise InputError("this sparse array is in GCXS form: save its tocoo() instead")
     if variable is None and {"data", "shape"} <= set(arrays) and {"coords", "format"} & set(arrays):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 
 from gpucorcon.errors import InputError
 from gpucorcon.files.common import option
-from gpucorcon.files.times import PERIODS
+from gpucorcon.times import PERIODS
 
 COUNT = "count=True (--count)"
 

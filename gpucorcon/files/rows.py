@@ -6,8 +6,8 @@ import itertools
 from collections import Counter
 from typing import Any
 
+from gpucorcon import times
 from gpucorcon.errors import InputError
-from gpucorcon.files import times
 from gpucorcon.files.columns import Column, Table
 from gpucorcon.files.request import COUNT, Request
 from gpucorcon.files.text import TOTALS, Row, Sheet, is_missing, is_number, split

@@ -1,4 +1,4 @@
-"""Dates and times among a table's labels: their formats, and the periods that they fall in."""
+"""Dates and times among labels: their formats, and the periods that they fall in."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ ISO = "ISO8601"
 
 _ISO = re.compile(r"(1[789]|2[01])\d\d-(0[1-9]|1[0-2])(-\d\d([T ]\d.*)?)?")
 _YEAR = re.compile(r"(?<!\d)(1[789]|2[01])\d\d(?!\d)")
-_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
+_OFFSET = re.compile(r" ?(Z|[-+]\d\d(:?\d\d)?)$")
+_ZONE = re.compile(r":\d\d(\.\d+)?" + _OFFSET.pattern)
 _CLOCK = re.compile(r"(?i)(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?")
 _DAYS = [
     mark.join(order)
@@ -77,6 +78,28 @@ def readings(cells: Sequence[str], given: str | None) -> dict[str, np.ndarray]:
     found = {form: parse(cells, form) for form in forms}
     fewest = min((np.isnat(times).sum() for times in found.values()), default=0)
     return {form: times for form, times in found.items() if np.isnat(times).sum() == fewest}
+
+
+def spelled(cells: Sequence[str], known: np.ndarray, unit: str) -> np.ndarray | None:
+    """The times that text spells, in the one format that gives most of these ``known`` ones.
+
+    ``unit`` is their zone. Unless that is UTC, they are on the clock that the text shows.
+    """
+    if unit != "UTC":
+        cells = [_OFFSET.sub("", cell) if zone(cell) else cell for cell in cells]
+    found = {d.tobytes(): d for d in readings(cells, None).values() if not np.isnat(d).any()}
+    hits = [np.isin(dates, known).sum() for dates in found.values()]
+    if not hits or hits.count(max(hits)) > 1:
+        return None
+    return list(found.values())[np.argmax(hits)]
+
+
+def durations(cells: Sequence[str]) -> np.ndarray | None:
+    """The seconds in text such as ``0 days 03:00:00``, if every cell is of that form."""
+    import pandas as pd
+
+    seconds = pd.to_timedelta(list(cells), errors="coerce").total_seconds().to_numpy(float)
+    return seconds if all(" days " in cell for cell in cells) else None
 
 
 def seconds_of_day(cells: Sequence[str]) -> np.ndarray | None:
