@@ -1,4 +1,4 @@
-"""Halves keep their constraints when the tensor is first reduced to its strongest directions."""
+"""Halves keep their constraints, also if the tensor is reduced to its strongest directions."""
 
 import numpy as np
 import scipy.sparse
@@ -19,3 +19,9 @@ def test_the_halves_of_a_large_tensor_have_one_peak_and_are_orthogonal():
         for profile in profiles.T:
             top = profile.argmax()
             assert np.diff(profile[: top + 1]).min() >= 0 >= np.diff(profile[top:]).max()
+
+
+def test_the_halves_are_non_negative_where_free_ones_are_not():
+    x = gc.datasets.fluorescence(shape=(10, 24, 9), rank=2)
+    free, held = (gc.split_half(x, 2, splits=1, nonnegative=on, rng=0) for on in (False, True))
+    assert min(f.min() for f in free.factors) < 0 <= min(f.min() for f in held.factors)
