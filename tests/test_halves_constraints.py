@@ -22,6 +22,7 @@ def test_the_halves_of_a_large_tensor_have_one_peak_and_are_orthogonal():
 
 
 def test_the_halves_are_non_negative_where_free_ones_are_not():
-    x = gc.datasets.fluorescence(shape=(10, 24, 9), rank=2)
+    x = gc.datasets.fluorescence(shape=(10, 24, 9), rank=2).data
+    x[:, :3] -= 0.1 * x.max()
     free, held = (gc.split_half(x, 2, splits=1, nonnegative=on, rng=0) for on in (False, True))
     assert min(f.min() for f in free.factors) < 0 <= min(f.min() for f in held.factors)
