@@ -80,6 +80,8 @@ class Plan:
     fitted_steps: int = 10
     fitted_rounds: int = 2
     """Those steps, and the most rounds, for starts that are fits already."""
+    fitted_rough_starts: int = 3
+    """How many of such starts a rough fit takes."""
 
     finalists: int = 3
     """How many different fits go on to the tensor, for each round that was needed. With 0,

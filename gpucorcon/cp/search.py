@@ -66,6 +66,10 @@ class Search:
         self._trials = TensorTrials(problem, self.plan, seed)
         self.source = self._trials.source
         """The tensor, taking and giving host arrays wherever it is contracted."""
+        self._rough_trials = self._trials
+        if problem.objective.draws_fits:
+            few = replace(self.plan, starts=min(plan.starts, plan.fitted_rough_starts))
+            self._rough_trials = TensorTrials(replace(problem, source=self.source), few, seed)
         self._rough: dict[int, Fit] = {}
         self._final: dict[int, Fit] = {}
 
@@ -93,8 +97,9 @@ class Search:
         if rank not in self._rough:
             route = self.plan.route(self.problem, rank)
             steps = route.rough_steps
-            plan = replace(self.plan, rounds=1, finalists=min(steps, 1), max_iter=steps)
-            fit = self._result(*search(self._trials, rank, plan))
+            trials = self._rough_trials
+            plan = replace(trials.plan, rounds=1, finalists=min(steps, 1), max_iter=steps)
+            fit = self._result(*search(trials, rank, plan))
             if not (route.rough_steps and fit.converged):
                 polished = bool(route.rough_steps) or route.trial_on == "tensor"
                 fit = replace(fit, stopped=Stop.ROUGH, polished=polished)
