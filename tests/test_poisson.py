@@ -262,3 +262,20 @@ def test_the_school_has_ten_classes(data_dir):
     for name in (f"{year}{letter}" for year in "12345" for letter in "AB"):
         members = classes == name
         assert (members @ found.factors[0]).max() > 0.7 * members.sum() ** 0.5
+
+
+def test_a_later_log_may_lack_names_and_hold_new_ones():
+    log = gpucorcon.datasets.messages()
+    x = gpucorcon.load(log, count=True, period="day")
+    found, day = fit(x, 5), log[log.time >= "2024-01-26"]
+    later = gpucorcon.load(day, count=True, period="day")
+    assert later.shape[0] < x.shape[0]
+    expected = found.factors[2][-1:] * found.weights
+    np.testing.assert_allclose(found.predict(later, mode="time"), expected, atol=0.01)
+    day = day.iloc[[0, *range(len(day))]].copy()
+    day.iloc[0, 0] = "visitor"
+    with pytest.warns(UserWarning, match="never seen their sender, such as visitor"):
+        scores = found.predict(gpucorcon.load(day, count=True, period="day"), mode="time")
+    np.testing.assert_allclose(scores, expected, atol=0.01)
+    with pytest.raises(InputError, match="time has 20 values"):
+        found.predict(later, mode="sender")

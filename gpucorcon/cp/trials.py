@@ -91,7 +91,7 @@ class TensorTrials:
         """Improve a round's best fit in place. Each try begins at the best so far."""
         plan, rng = self.plan, np.random.default_rng([self.seed, _KEY, rank, turn])
         steps = plan.route(self.problem, rank).trial_steps
-        leader, failures = self.handicapped(fits).argmin(keepdims=True), 0
+        leader, failures = self.handicapped(fits).argmin(0, keepdims=True), 0
         for _ in range(tries := math.ceil(plan.regroupings * plan.starts)):
             best = fits.take(leader)
             rival = self.problem.objective.regroup(self.source, best, rng, plan.trial_tol, steps)

@@ -26,6 +26,7 @@ from ..errors import InputError
 from ..labels import LabeledTensor, Lost, Select, Step, shape_text
 from ..preparation import repeat, scatter
 from ..preparation.loaded import labeled, on_host
+from .events import on_names
 from .record import ModelRecord
 
 Rows = np.ndarray | slice
@@ -62,6 +63,8 @@ def meet(model: ModelRecord, x: Any, new: int | None = None, entry_weights: Any 
         if new is not None and data is not given:
             entry_weights = np.expand_dims(entry_weights, new)
     modes = mode_order(model.axes, data.axes)
+    if new is not None and model.loss == "poisson":
+        data = on_names(data, {n: model.axes[m] for n, m in enumerate(modes) if m != new})
     try:
         _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
     except InputError:

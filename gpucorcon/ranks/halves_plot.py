@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ..labels import Axis
 from ..models.plot.loadings import curve
 from ..reporting import names
-from ..reporting.figures import BLUE, GREY, INK, ORANGE, STYLE, canvas, plain
+from ..reporting.figures import BLUE, GREY, INK, MANY_POINTS, ORANGE, STYLE, canvas, plain
 
 _MOST_SPLITS = 12
 _FEW = 100  # indices, which a line helps to compare even if they have no order
@@ -30,6 +30,7 @@ def draw(
     rooms = [max(3.2, names.inches(scales[n], lengths[n])) for n in modes]
     figure = canvas(sum(rooms) + 0.6 * len(rooms) + 0.4, 1.15 * rank + 1.3)
     grid = figure.subplots(rank, len(modes), width_ratios=rooms, squeeze=False, sharex="col")
+    points = sum(factors[n][:_MOST_SPLITS].size for n in modes if lengths[n] > _FEW)
     for column, mode, room in zip(grid.T, modes, rooms, strict=True):
         axis = scales[mode]
         joined = lengths[mode] <= _FEW or names.is_continuous(axis, factors[mode][0, 0])
@@ -38,6 +39,7 @@ def draw(
             for pair in factors[mode][:_MOST_SPLITS, ..., component]:
                 for loading, colour in zip(pair, (BLUE, ORANGE), strict=True):
                     style = {"color": colour, "alpha": 0.55, "linewidth": 0.9, "markersize": 2.5}
+                    style["rasterized"] = not joined and points > MANY_POINTS
                     curve(axes, axis, loading, joined, marker="o", **style)
             values = congruence[:, mode, component]
             caption = f"congruence: median {np.median(values):.3f}, lowest {values.min():.3f}"
