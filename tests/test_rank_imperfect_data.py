@@ -158,7 +158,7 @@ def test_the_halves_keep_every_constraint(validate):
     ("passes", "splits", "passed", "in_doubt"),
     [
         ([1], 6, True, False),
-        ([1, 0, 1, 1, 0, 1, *[0] * 18], 18, False, False),
+        ([1, 0, 1, 1, 0, 1, *[0] * 18], 16, False, False),
         ([1, 0], 24, False, True),
     ],
 )
@@ -182,3 +182,10 @@ def test_scatter_that_was_left_in_does_not_keep_the_scan_going():
     found = gc.select_rank(xarray.DataArray(x, dims=("sample", "emission", "excitation")), rng=0)
     assert len(found.evidence) == 6
     assert "mask the scatter" in " ".join(found.cautions)
+
+
+def test_a_mirror_image_of_the_first_component_is_not_smooth_noise():
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 14)[:, None]
+    peaks = np.exp(-(((grid - [0.25, 0.75]) / 0.15) ** 2))
+    x = full([np.linalg.qr(rng.standard_normal((16, 2)))[0], peaks, peaks])
+    assert gc.select_rank(x + 0.1 * x.std() * rng.standard_normal(x.shape), rng=0).rank == 2

@@ -13,7 +13,6 @@ MEANINGS = {
     "a later rank stands out": "a higher, sound rank gains 1.5 to 4 times as much as any after it",
     "high for no reason": "the rank goes from 1 to 30, as far as it does not stand out",
     "twins": "two components have a congruence of 0.997 to 0.9999 in one mode",
-    "inconsistent core": "CORCONDIA falls from 99 to −10,000",
 }
 
 

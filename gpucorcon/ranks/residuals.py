@@ -15,6 +15,7 @@ from ..data import DenseSource, Source
 
 _SCALE = 10  # the length from which a mode's neighbours can share their noise
 _ONE_INDEX, _STRAY_CELLS = 1.25, 4  # effective numbers of indices
+_STRAY_GAIN = 3  # times what a component gains from noise
 _RIDGE_SHARE, _RIDGE_OF_DATA = 0.4, 1e-3  # of the residuals' sum of squares, and of the data's
 
 
@@ -65,17 +66,21 @@ def are_stray(loadings: Sequence[np.ndarray]) -> np.ndarray:
     return (spans[:-1].prod(axis=0) < _ONE_INDEX) & (spans[-1] < _STRAY_CELLS)
 
 
-def stray_cells(source: Source, loadings: Sequence[np.ndarray], least: float) -> np.ndarray:
-    """The indices, a row for each, of the stray components whose square is above ``least``.
+def stray_cells(source: Source, fit: Fit) -> np.ndarray:
+    """The indices, a row for each, of the stray components that are far above the noise.
 
-    In a tensor at hand, any cell that the other components miss by half as much is one too.
+    In a tensor at hand, any cell that the other components miss by half as much is one too, and
+    none of them counts as noise.
     """
+    loadings, stray = fit.loadings, are_stray(fit.loadings)
     peaks = hadamard(abs(rows[0]).max(axis=1) for rows in loadings)
-    stray = are_stray(loadings) & (peaks**2 > least)
+    least = _STRAY_GAIN * gain_of_noise(source.shape) / source.observations
     if stray.any() and source.in_memory:
-        others = [rows * ~stray[:, None] for rows in loadings]
-        missed = abs(weighted(source, others))
-        return np.argwhere(missed > peaks[stray].min() / 2)
+        missed = abs(weighted(source, [rows * ~stray[:, None] for rows in loadings]))
+        for peak in np.sort(peaks[stray]):
+            if peak**2 > least * squared_norm(missed[missed <= peak / 2]):
+                return np.argwhere(missed > peak / 2)
+    stray &= peaks**2 > least * fit.loss
     return np.transpose([abs(rows[0, stray]).argmax(axis=1) for rows in loadings])
 
 

@@ -164,14 +164,18 @@ class Scan:
 
     def signal(self, measures: list[Measures]) -> float:
         """The strongest gain over that of noise, even of noise that neighbours share."""
-        index = int(np.argmax([item.signal for item in measures]))
-        item, (fit, _, newest, *_) = measures[index], self.ranks[index]
-        # Smoothness takes passes, and can hardly explain more than the longest mode's length.
-        if not self.squares or not 1 < item.signal < NOISE[1] * max(self.problem.source.shape):
-            return item.signal
-        if index not in self._smoothness:
-            self._smoothness[index] = residuals.smoothness(self.problem.source, fit, newest)
-        return min(item.signal, item.counted / item.chance / self._smoothness[index])
+        source, best = self.problem.source, 0.0
+        for index in np.argsort([-item.signal for item in measures]).tolist():
+            item, (fit, _, newest, *_) = measures[index], self.ranks[index]
+            if item.signal <= best or best >= NOISE[1]:
+                break
+            # Smoothness takes passes, and can hardly explain more than the longest mode's length.
+            if not self.squares or not NOISE[0] < item.signal < NOISE[1] * max(source.shape):
+                return item.signal
+            if index not in self._smoothness:
+                self._smoothness[index] = residuals.smoothness(source, fit, newest)
+            best = max(best, min(item.signal, item.counted / item.chance / self._smoothness[index]))
+        return best
 
     @property
     def _roomy(self) -> bool:

@@ -37,7 +37,6 @@ THRESHOLD_RANKS = 8
 
 _LOOK_AHEAD = 3  # ranks past max_rank that may be fitted to judge it
 _LISTED = 0.01  # the confidence from which a rank is a candidate
-_STRAY = 3  # a stray cell is left out from this many times the gain of noise
 _MOST_STRAYS, _MOST_SCANS = 0.01, 4  # as a share of the cells; each removal takes a new scan
 
 
@@ -152,13 +151,10 @@ class Selector:
     def _drops_strays(self, measures: list[Measures]) -> bool:
         """Start again without the stray cells, if the winner or the next rank spends on any."""
         scan, self.left_in = self.scan, self.left_in[:0]
-        strays = [item for item in measures[: self._best() + 1] if item.stray]
-        if not any(item.gained > _STRAY * item.noise for item in strays):
+        if not any(item.stray for item in measures[: (self._best() or len(measures)) + 1]):
             return False
-        source, least = scan.problem.source.cheapest(), _STRAY * measures[-1].noise
-        cells = residuals.stray_cells(
-            source, scan.ranks[-1].fit.loadings, least * scan.problem.total
-        )
+        source = scan.problem.source.cheapest()
+        cells = residuals.stray_cells(source, scan.ranks[-1].fit)
         if len(self.left_out) + len(cells) > _MOST_STRAYS * source.observations:
             return False
         if not (len(cells) and source.in_memory and self._scans < _MOST_SCANS):
