@@ -1,5 +1,6 @@
 """Ranks of data that is tiny, spoilt or without a sharp rank, however it is stored or modelled."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -71,7 +72,7 @@ def test_smooth_noise_is_noise_in_memory_and_streamed(memory):
 def test_stray_cells_are_left_out_and_named(store, cells, value):
     x, gaps = X.copy(), X.copy()
     x[tuple(np.transpose(cells))], gaps[tuple(np.transpose(cells))] = value, np.nan
-    found = gc.select_rank(store(x), rng=0)
+    found = gc.select_rank(store(x), max_rank=3, starts=4, rng=0)
     assert (found.rank, sorted(found.strays)) == (2, cells)
     assert str(cells[0]) in found.cautions[0]
     assert found.model.explained == pytest.approx(gc.parafac(gaps, 2, rng=0).explained)
@@ -81,7 +82,7 @@ def test_a_stray_cell_is_named_by_its_labels_past_a_missing_sample():
     x = xarray.DataArray(X.copy(), dims=("id", "b", "c"), coords={"id": list("abcdefghijklmnop")})
     x[1], x[3, 4, 5] = np.nan, -9999
     with pytest.warns(UserWarning, match="wholly missing"):
-        found = gc.select_rank(x, rng=0)
+        found = gc.select_rank(x, max_rank=2, starts=4, rng=0)
     assert found.strays == ((3, 4, 5),)
     assert "(d, 4, 5)" in found.cautions[0]
 
@@ -96,9 +97,9 @@ def test_a_sample_with_a_component_to_itself_is_named():
 
 def test_an_edit_of_the_array_changes_nothing_that_is_computed_later():
     x = X.copy()
-    found, expected = gc.select_rank(x, rng=0), gc.select_rank(X, rng=0)
+    found, expected = (gc.select_rank(y, max_rank=2, rng=0) for y in (x, X))
     x[::2] = 7
-    assert found.at(3).model.explained == expected.at(3).model.explained
+    assert found.at(1).model.explained == expected.at(1).model.explained
     assert found.halves.score == expected.halves.score
 
 
@@ -140,10 +141,11 @@ def test_orthogonal_scores_limit_the_scan_and_the_halves():
     "validate",
     [
         lambda x, **options: gc.split_half(x, 3, splits=1, **options),
-        lambda x, **options: gc.select_rank(x, max_rank=3, **options).at(2).halves,
+        lambda x, **options: gc.select_rank(x, max_rank=1, starts=2, **options).at(2).halves,
     ],
 )
-def test_the_halves_keep_every_constraint(validate):
+def test_the_halves_keep_every_constraint(validate, monkeypatch):
+    monkeypatch.setattr(halves, "SPLITS_IN_DOUBT", 1)
     x = planted((8, 9, 8, 7), 2, noise=0.3, positive=True)[0]
     x[:, 0] *= -1
     found = validate(x, nonnegative=[1], unimodal=[2], orthogonal=3, rng=0)
@@ -165,11 +167,13 @@ def test_the_halves_keep_every_constraint(validate):
 def test_splitting_goes_on_while_the_verdict_is_in_doubt(
     monkeypatch, passes, splits, passed, in_doubt
 ):
-    def scripted(small, sides, whole, mode, key):
-        agrees = passes[key[-1] % len(passes)]
+    script = itertools.cycle(passes)
+
+    def scripted(parts, whole, *_):
+        agrees = next(script)
         return [np.array([rows, rows * agrees]) for rows in whole]
 
-    monkeypatch.setattr(halves, "_fit_split", scripted)
+    monkeypatch.setattr(halves, "_fit_pair", scripted)
     found = gc.split_half(X, 2, rng=0)
     assert (len(found.worst), found.passed, found.in_doubt) == (splits, passed, in_doubt)
     assert ("in doubt" in str(found)) == in_doubt

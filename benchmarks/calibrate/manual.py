@@ -8,7 +8,8 @@ PAGE = DOCS / "choosing-a-rank.md"
 MEANINGS = {
     "stands out": "the last component gains 1 to 2 times as much as any later one",
     "stands far out": "the same, from 1 to 10 times",
-    "only noise follows": "it gains 1.1 to 1.5 times what noise would, and no later one does",
+    "only noise follows": "it gains 1.1 to 1.5 times what noise would, and no later one does"
+    "; this fades as CORCONDIA falls from −1,000 to −100,000",
     "kept by the next rank": "every component is still there, to a congruence of 0 to 0.999",
     "a later rank stands out": "a higher, sound rank gains 1.5 to 4 times as much as any after it",
     "high for no reason": "the rank goes from 1 to 30, as far as it does not stand out",
