@@ -10,10 +10,8 @@ from gpucorcon.errors import InputError
 from gpucorcon.files import layouts, retention
 from gpucorcon.files.block import Labels
 from gpucorcon.files.common import listing, reading
-from gpucorcon.files.layouts import Matrix
+from gpucorcon.files.layouts import LIGHT, Matrix
 from gpucorcon.files.text import check_decoded
-
-_LIGHT = 150, 3300  # the wavelengths that spectrometers reach, in nanometres
 
 
 def common_axis(side: str, matrices: list[Matrix], places: list[str]) -> np.ndarray | None:
@@ -57,14 +55,14 @@ def is_light(values: np.ndarray | None) -> bool:
     """Whether these could be a spectrometer's wavelengths in nanometres."""
     if values is None or values.dtype.kind != "f":
         return False
-    return _LIGHT[0] <= values[0] <= values[-1] <= _LIGHT[1]
+    return LIGHT[0] <= values[0] <= values[-1] <= LIGHT[1]
 
 
 def _is_time(labels: Labels | None, side: str) -> bool:
     """Whether the file calls an axis time, or it has many rows and starts below any wavelength."""
     if labels is None or labels.values.dtype.kind != "f":
         return False
-    many = side == "rows" and len(labels.values) >= 50 and labels.values.min() < _LIGHT[0]
+    many = side == "rows" and len(labels.values) >= 50 and labels.values.min() < LIGHT[0]
     return bool(layouts.TIME.search(labels.words)) or (many and "nm" not in labels.words)
 
 

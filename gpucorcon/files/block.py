@@ -6,6 +6,7 @@ grid is strict: between its ends, every row but a short note must be a whole row
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
@@ -81,11 +82,21 @@ def find(sheet: Sheet, below: int | None, bare: bool) -> Block:
     width = max((length(rows[n]) for n in span if len(rows[n]) == room), default=room)
     headings, sure = {row for row, _ in above}, set(full)
 
-    def is_note(row: Row) -> bool:
-        is_label = is_number(row[0]) if numbered else len(row) == room and length(row) == 1
-        return row in headings or not (is_label or holds_numbers(row) or 2 * _filled(row) > width)
+    form = "" if numbered else _shared_form([rows[n][0] for n in full[1:] if n in span])
 
-    kept = [n for n in span if n in sure or not is_note(rows[n])]
+    def is_note(n: int) -> bool:
+        row = rows[n]
+        is_odd = bool(form) and _shared_form([row[0]]) != form
+        if is_odd and holds_numbers(row) and row not in headings:
+            raise InputError(
+                f"line {lines[n]} may be a note or a row of values; remove it, or write NaN in its "
+                "empty cells"
+            )
+        is_label = is_number(row[0]) if numbered else (len(row), length(row)) == (room, 1)
+        is_row = (is_label and not is_odd) or holds_numbers(row) or 2 * _filled(row) > width
+        return row in headings or not is_row
+
+    kept = [n for n in span if n in sure or not is_note(n)]
     return Block(sheet, [rows[n] for n in kept], [lines[n] for n in kept], width, above, numbered)
 
 
@@ -112,15 +123,20 @@ def _numbered_span(
     """Take in the adjoining rows that start with a number or with a gap."""
     start, stop = full[0], full[-1] + 1
     half = max(length(rows[n]) for n in full[:3]) / 2
-    for row in rows[stop:]:
+    for n, row in enumerate(rows[stop:], stop):
         is_mistyped = _filled(row) > half and row[0].lower() not in TOTALS
-        if not (is_number(row[0]) or (holds_numbers(row) and (is_missing(row[0]) or is_mistyped))):
+        if is_number(row[0]) or (holds_numbers(row) and (is_missing(row[0]) or is_mistyped)):
+            if n > stop and not (len(row) == room and holds_numbers(row)):
+                break
+            stop = n + 1
+        elif n > stop or not _is_remark(row):
             break
-        stop += 1
     # Where the first column has no gaps, a whole row that starts with one is the header.
     has_gaps = bare or any(is_missing(row[0]) and holds_numbers(row) for row in rows[start:stop])
     for n in range(start - 1, top - 1, -1):
         row, over = rows[n], rows[n - 1] if n else ()
+        if _parts_first_row(rows, n, room) and is_number(over[0]):
+            continue
         if len(row) < room:
             break
         if is_missing(row[0]):
@@ -153,15 +169,40 @@ def _named_span(rows: list[Row], lines: list[int], full: list[int], top: int, ro
     if len(names) > 2 and worded(names[1:]) and not worded(names):
         start += 1  # the header, with a word in its corner
     else:
-        while start > top and len(rows[start - 1]) >= room and belongs(start - 1, start):
-            start -= 1
-    while stop < len(rows) and belongs(stop, stop - 1):
-        stop += 1
-    # Below numbered labels, "Mean" starts a summary. Among names, only a last row is one.
+        for n in range(start - 1, top - 1, -1):
+            if len(rows[n]) >= room and belongs(n, n + 1):
+                start = n
+            elif not _parts_first_row(rows, n, room):
+                break
+    for n in range(stop, len(rows)):
+        if belongs(n, n - 1) and (n == stop or len(rows[n]) == room):
+            stop = n + 1
+        elif n > stop or not _is_remark(rows[n]) or lines[n] - lines[n - 1] > spacing:
+            break
+    # Below numbered or dated labels, "Mean" starts a summary. Among names, only a last row is one.
     end = next((n for n in range(start + 1, stop) if rows[n][0].lower() in TOTALS), stop)
-    if not worded(tuple(row[0] for row in rows[start:end])):
+    if not _shared_form([rows[n][0] for n in full[1:] if n < end]):
         end = stop - (end < stop and rows[stop - 1][0].lower() in TOTALS)
     return range(start, end)
+
+
+def _shared_form(labels: list[str]) -> str:
+    """What labels such as ``X250`` or dates have in common, if only their numbers differ."""
+    forms = {re.sub(r"\d+([.,]\d+)?", "0", label) for label in labels}
+    return forms.pop() if len(forms) == 1 and "0" in min(forms) else ""
+
+
+def _is_remark(row: Row) -> bool:
+    return length(row) == 1 and not is_number(row[0])
+
+
+def _parts_first_row(rows: list[Row], n: int, room: int) -> bool:
+    """Whether a row is a remark, under a row of values that comes right under a header."""
+    if n < 2 or not _is_remark(rows[n]) or len(rows[n - 1]) != room:
+        return False
+    return (
+        holds_numbers(rows[n - 1]) and 2 * _filled(rows[n - 1]) <= room <= _filled(rows[n - 2]) + 1
+    )
 
 
 def holds_numbers(row: Row) -> bool:

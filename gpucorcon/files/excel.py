@@ -5,11 +5,14 @@ from __future__ import annotations
 import bisect
 import datetime
 import fnmatch
+import posixpath
 import re
 import warnings
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from gpucorcon.errors import InputError
 from gpucorcon.files.common import check_fits, listing, option, require
@@ -50,20 +53,31 @@ def unmerged(path: Path, name: str, sheet: Sheet) -> Sheet:
     if all(map(all, sheet.rows)):
         return sheet
     sheet = replace(sheet, rows=list(sheet.rows))
-    openpyxl = require("openpyxl")
-    with path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        # The streaming reader does not list merged cells, and the other makes each an object.
-        with openpyxl.load_workbook(file, read_only=True)[name]._get_source() as source:
-            merged = re.findall(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""", source.read())
-    for span in merged:
-        left, top, _, bottom = openpyxl.utils.range_boundaries(span.decode())
+    for span in _merged(path, name):
+        left, top, _, bottom = require("openpyxl").utils.range_boundaries(span.decode())
         first, end = bisect.bisect_left(sheet.lines, top), bisect.bisect(sheet.lines, bottom)
         if first < end and sheet.lines[first] == top:
             label = sheet.rows[first][left - 1 : left]
             for at, row in enumerate(sheet.rows[first:end], first):
                 sheet.rows[at] = row[: left - 1] + label + row[left:]
     return sheet
+
+
+def _merged(path: Path, name: str) -> list[bytes]:
+    """openpyxl's streaming reader lists no merged cells, and its other makes each an object."""
+    with zipfile.ZipFile(path) as book:
+        part = next(n for n in book.namelist() if n.endswith("workbook.xml"))
+        folder = posixpath.dirname(part)
+        sheet = next(s for s in _tags(book, part, "sheet") if s["name"] == name)
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        links = _tags(book, posixpath.join(folder, "_rels/workbook.xml.rels"), "Relationship")
+        target = next(one["Target"] for one in links if one["Id"] == link)
+        source = book.read(posixpath.normpath(posixpath.join(folder, target)).lstrip("/"))
+    return re.findall(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""", source)
+
+
+def _tags(book: zipfile.ZipFile, part: str, tag: str) -> list[dict[str, str]]:
+    return [one.attrib for one in ElementTree.XML(book.read(part)).iterfind(f".//{{*}}{tag}")]
 
 
 def _has_labels(row: tuple[str, ...]) -> bool:

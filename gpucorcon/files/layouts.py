@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from gpucorcon.files.header import Header
 from gpucorcon.files.text import Row, Sheet, is_missing, is_number, worded
 
 AXES = ("both", "rows", "columns", "none")
+LIGHT = 150, 3300  # the wavelengths that spectrometers reach, in nanometres
 TIME = re.compile(r"(?i)(?<![a-z])(time|rt|min(ute)?s?|sec(ond)?s?)(?![a-z])")
 
 _SCAN_NAME = re.compile(r"(?i)(.*)[_ ](EX|EM)[_ ](\d+(?:[.,]\d+)?)")  # as a Cary Eclipse writes it
+_WAVELENGTH = re.compile(r"(?i)(wave ?lengths?|wl|lambda|λ|nm)(?![a-z])")
 _RANGE = re.compile(
     "(?i)" + r"(\d+(?:[.,]\d+)?) " * 2 + r"(-?\d+(?:[.,]\d+)?) ?;? ?"
     r"(emission|excitation) ?\((columns|rows)\)"
@@ -61,7 +63,7 @@ def read(sheet: Sheet, axes: str | None, header: int | None) -> list[Matrix]:
     if (is_spectrum or axes in ("rows", "none")) and header is None and block.above:
         _check_no_lost_row(block)
     if is_spectrum:
-        return [_spectrum(block, 1)]
+        return [_spectrum(block, [1])]
     if axes in ("rows", "none"):
         return [_grid(block, None)]
     if header is None:
@@ -85,6 +87,28 @@ def is_recognised(sheet: Sheet) -> bool:
         _is_absorbance_caption(row) or (len(_scan_names(row)) > 1 and _SCAN_NAME.fullmatch(row[0]))
         for row in sheet.rows[:9]
     )
+
+
+def spectra(sheet: Sheet) -> list[Matrix]:
+    """The spectra in a table of wavelengths that has a column under each sample's name."""
+    tops = zip(sheet.rows[:9], sheet.lines, strict=False)
+    heads = [(row, line) for row, line in tops if _WAVELENGTH.match(row[0]) and any(row[2:])]
+    if not heads or not any(is_number(row[0]) for row in sheet.rows):
+        return []
+    row, line = heads[0]
+    names = row[1 : blocks.length(row)]
+    numbers = worded(names)
+    if not all(names) or all(map(is_number, names)) or (numbers and min(numbers[0]) >= LIGHT[0]):
+        return []  # those are excitations
+    if "Z Axis" in names or max(map(blocks.length, sheet.rows[-9:])) > len(names) + 1:
+        return []  # captions over a matrix
+    firsts = [row[0] for row in sheet.rows if is_number(row[0])]
+    if len(set(firsts)) < len(firsts) or len(set(names)) < len(names):
+        return []  # a long table, or pairs of columns
+    block = blocks.find(sheet, line, bare=False)
+    block.width = len(names) + 1
+    whole = _spectrum(block, slice(1, None))
+    return [replace(whole, values=whole.values[:, [n]], sample=s) for n, s in enumerate(names)]
 
 
 def is_one_matrix(sheet: Sheet) -> bool:
@@ -120,8 +144,8 @@ def _has_axis_row(block: Block) -> bool:
     return any(len(end) == 2 and (all(map(is_number, end)) or worded(end)) for end in ends)
 
 
-def _spectrum(block: Block, column: int) -> Matrix:
-    """The first column, which must be in order, and one other."""
+def _spectrum(block: Block, columns: slice | list[int]) -> Matrix:
+    """The first column, which must be in order, and others."""
     table = block.numbers()
     if not is_monotonic(table[:, 0]):
         steps = np.sign(np.diff(table[:, 0]))
@@ -132,7 +156,7 @@ def _spectrum(block: Block, column: int) -> Matrix:
             "in order"
         )
     return Matrix(
-        table[:, [column]], block.lines, Labels(table[:, 0], block.lines), is_spectrum=True
+        table[:, columns], block.lines, Labels(table[:, 0], block.lines), is_spectrum=True
     )
 
 
@@ -141,7 +165,7 @@ def _absorbance(block: Block) -> list[Matrix]:
     for row, _ in block.above:
         names = [cell.lower() for cell in row[: block.width]]
         if "abs" in names and "percent t" in names:
-            return [_spectrum(block, names.index("abs"))]
+            return [_spectrum(block, [names.index("abs")])]
     return []
 
 
@@ -177,12 +201,23 @@ def _grid(block: Block, head: Header | None) -> Matrix:
         rows = Labels(block.sheet.numbers(first, block.lines), block.lines, words)
     else:
         rows = Labels.read(block.sheet, first, block.lines)
+    if block.numbered and _is_even(values[:, -1]) and not is_monotonic(rows.values):
+        raise InputError(
+            f"from line {block.lines[0]} on, the last column runs as an axis does and the first "
+            "does not; put the labels of the rows in the first column, in order"
+        )
     if columns and corner is None:
         columns = columns.part(slice(1, None))
     matrix = Matrix(values, block.lines, rows, columns, open_columns=not head)
     if columns and corner and corner.lower() == "wavelength" and columns.values.dtype.kind == "f":
         matrix.is_eem = bool((np.diff(columns.values) < 0).all())  # as an Aqualog scans
     return matrix
+
+
+def _is_even(column: np.ndarray) -> bool:
+    """Whether three or more numbers rise or fall in steps that differ by a tenth at most."""
+    steps = np.diff(column[~np.isnan(column)])
+    return len(steps) > 1 and bool(np.ptp(steps) < 0.1 * abs(steps[0]))
 
 
 def _ranges(sheet: Sheet) -> _Ranges:

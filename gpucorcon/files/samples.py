@@ -14,7 +14,7 @@ from gpucorcon.files import agreement, layouts
 from gpucorcon.files.block import Labels
 from gpucorcon.files.common import is_monotonic, listing, option, reading
 from gpucorcon.files.layouts import Matrix
-from gpucorcon.files.text import Sheet, check_decoded
+from gpucorcon.files.text import TOTALS, Sheet, check_decoded
 from gpucorcon.labels import Axis, LabeledTensor
 
 _WAVELENGTHS = {
@@ -49,7 +49,7 @@ def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> Labele
     else:  # two runs of several samples share a name
         names = [f"{n}/{m.sample}" if m.sample else n for m, n in zip(matrices, names, strict=True)]
     if any(matrix.is_spectrum for matrix in matrices):
-        return _spectra(matrices, names, places)
+        return spectra(matrices, names, places)
     for side in ("columns", "rows"):
         _settle(side, matrices, places, axes)
     tensor = join(matrices, names, places)
@@ -59,10 +59,25 @@ def stack(parts: Iterable[Part], axes: str | None, header: int | None) -> Labele
         _check_no_index(tensor.data, where, "column")
     if axes is None and across is None:
         _check_no_index(tensor.data.swapaxes(1, 2), where, "row")
+    down = tensor.axes[1].values
+    if axes is None and down is not None and down.dtype.kind == "U":
+        _check_no_note(tensor.data, down, places[0])
     return tensor
 
 
-def _spectra(matrices: list[Matrix], names: list[str], places: list[str]) -> LabeledTensor:
+def _check_no_note(data: np.ndarray, names: np.ndarray, place: str) -> None:
+    """Among named rows, a summary looks like any other, and a padded note like a row of gaps."""
+    empty = np.isnan(data).all(axis=(0, 2))
+    for name, is_empty in zip(names.tolist(), empty, strict=True):
+        if is_empty or name.lower() in TOTALS:
+            fault = "has no value in any sample" if is_empty else "may start a summary"
+            raise InputError(
+                f"{place}: the row {name!r} {fault}; remove any notes and summaries, or keep "
+                f"every row with {option('axes', 'both')}"
+            )
+
+
+def spectra(matrices: list[Matrix], names: list[str], places: list[str]) -> LabeledTensor:
     """Stack spectra as sample x wavelength."""
     if not all(matrix.is_spectrum for matrix in matrices):
         at = next(n for n, matrix in enumerate(matrices) if matrix.is_spectrum)

@@ -12,7 +12,7 @@ from gpucorcon.errors import InputError
 from gpucorcon.files import columns, excel, layouts, long_text, rows, samples, table
 from gpucorcon.files.common import check_fits, listing, option, require
 from gpucorcon.files.request import Request
-from gpucorcon.files.text import Sheet, opened
+from gpucorcon.files.text import Sheet, check_decoded, opened
 from gpucorcon.labels import LabeledTensor
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -34,6 +34,8 @@ def read_text(
     if _is_matrix(sheet, request, axes, header):
         sheet = Sheet.read(path, decimal, encoding) if is_long else sheet
         return samples.stack([samples.Part(path.stem, path.name, sheet)], axes, header)
+    if not request.given and layouts.spectra(sheet):
+        return _spectra(Sheet.read(path, decimal, encoding) if is_long else sheet, path)
     with _advising(sheet, request):
         if is_long:
             return table.fold(long_text.read(path, head, decimal, encoding, request), request)
@@ -53,6 +55,8 @@ def read_excel(
     if len(sheets) == 1:
         only = excel.unmerged(path, *next(iter(sheets.items())))
         if not _is_matrix(only, request, axes, header):
+            if not request.given and layouts.spectra(only):
+                return _spectra(only, path)
             with _advising(only, request):
                 return table.fold(rows.from_sheet(only, request), request)
     if request.given:
@@ -64,6 +68,14 @@ def read_excel(
         if len(sheets) == 1:
             raise
         raise InputError(f"{error}; to read only some sheets, give {option('sheet')}") from error
+
+
+def _spectra(sheet: Sheet, path: Path) -> LabeledTensor:
+    if not (found := layouts.spectra(sheet)):
+        raise InputError("has a wavelength twice; give each one row")
+    names = [spectrum.sample for spectrum in found]
+    check_decoded("".join(names), "the header")
+    return samples.spectra(found, names, [path.name] * len(found))
 
 
 def is_parquet_folder(path: Path) -> bool:
