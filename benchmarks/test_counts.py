@@ -115,7 +115,7 @@ def step_seconds(x, steps):
 
 def test_ten_million(note):
     def rows():
-        small, x = large(1_001_000), large(10_010_000)
+        small, x = large(1_001_000), large(10_080_000)
         tenth, whole = step_seconds(small, 9), step_seconds(x, 3)
         work = f"one step at rank 10, {small.nnz:,} and {x.nnz:,} counts in 20000x20000x365"
         yield [work, f"{duration(tenth)} and {duration(whole)}", times(whole / tenth)]

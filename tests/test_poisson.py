@@ -279,3 +279,12 @@ def test_a_later_log_may_lack_names_and_hold_new_ones():
     np.testing.assert_allclose(scores, expected, atol=0.01)
     with pytest.raises(InputError, match="time has 20 values"):
         found.predict(later, mode="sender")
+
+
+def test_counts_that_fit_exactly():
+    blocks = np.zeros((12, 12, 6))
+    blocks[:4, :4], blocks[4:8, 4:8, :3] = 3, 2
+    for x, rank in ((np.full((4, 5, 6), 3), 1), (blocks, 2)):
+        found = select_rank(x, loss="poisson", starts=3, rng=0)
+        assert (found.rank, found.confidence) == (rank, 1)
+        assert found.model.explained == pytest.approx(100)

@@ -35,6 +35,8 @@ class Objective(ABC):
     """What its models are called."""
     measure = "sum of squares"
     """What a model explains a share of."""
+    negligible = 0.0
+    """A loss that means an exact fit, whatever the total."""
     has_proxy = False
     """Whether the tensor in its strongest directions can stand in for it."""
     draws_fits = False

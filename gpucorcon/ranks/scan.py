@@ -56,6 +56,8 @@ class Scan:
         self.final: set[int] = set()
         self._smoothness: dict[int, float] = {}
         self._exact = _EXACT_SQUARES if self.squares else _EXACT
+        if negligible := self.problem.objective.negligible:
+            self._exact = max(self._exact, negligible / self.problem.total)
 
     @property
     def finished(self) -> bool:

@@ -80,6 +80,7 @@ class Poisson(Objective):
     name = loss = "poisson"
     title = "Poisson PARAFAC"
     measure = "deviance"
+    negligible = 0.01  # one event out of place costs about 1
     regroups = True
     # A non-negative core cannot cancel, and groups often keep the same hours.
     shows_extra_components = False
@@ -92,7 +93,8 @@ class Poisson(Objective):
         """The deviance of one rate for every entry."""
         fibres = deviance_of(source).fibres
         mean = fibres.total / source.observations
-        return 2 * sum(float(b.values @ np.log(b.values / mean)) for b in fibres.blocks)
+        total = 2 * sum(float(b.values @ np.log(b.values / mean)) for b in fibres.blocks)
+        return max(total, 2 * self.negligible)
 
     def draw(self, source: Source, constraints: Constraints, normal: Normal) -> list[Array]:
         starts = [abs(rows) for rows in normal(source.shape)]
