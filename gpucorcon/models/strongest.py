@@ -9,6 +9,7 @@ import numpy as np
 
 from ..cp.given import host_factors
 from ..reporting.text import printable
+from . import drift
 from .record import ModelRecord
 
 if TYPE_CHECKING:
@@ -47,9 +48,11 @@ def names(model: ModelRecord | None) -> list[dict[str, str]]:
         for axis, factor in zip(model.axes, host_factors(model), strict=True)
         if axis.values is not None and axis.values.dtype.kind in "OSTU"
     ]
+    kinds = [{"kind": name} for name in drift.names(model)] if model.varying else [{}] * model.rank
     return [
-        {name: ", ".join(_named(labels, factor[:, n])) for name, labels, factor in modes}
-        for n in range(model.rank if modes else 0)
+        kind | {name: ", ".join(_named(labels, factor[:, n])) for name, labels, factor in modes}
+        for n, kind in enumerate(kinds)
+        if kind or modes
     ]
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from ..labels import shape_text
 from ..preparation.repeat import describe
 from ..reporting.text import number, printable
-from . import drift
 from .diagnosis import Diagnosis
 from .influence import Influence
 from .record import ModelRecord
@@ -40,16 +39,11 @@ def facts(found: Diagnosis) -> dict[str, str]:
     return {
         "explained": explained(model),
         **({"CORCONDIA": number(found.consistency.score)} if scored else {}),
-        **(_components(model) if model.varying else {}),
         "non-negative": names(model.nonnegative) or "no mode",
         **{name: words for name, words in others.items() if words},
         "preparation": "; ".join(describe(model.preparation)) or "none",
         "search": model.stopped or ("converged" if model.converged else "not converged"),
     }
-
-
-def _components(model: ModelRecord) -> dict[str, str]:
-    return {f"component {n}": name for n, name in enumerate(drift.names(model), start=1)}
 
 
 def cautions(model: ModelRecord) -> list[str]:

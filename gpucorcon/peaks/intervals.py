@@ -14,6 +14,7 @@ from ..files import text
 
 _CLEAR = 6  # noise deviations by which a peak must stand above its valleys
 _DEEP = 0.5  # and the share of its height, for a shallower valley would cut through peaks
+_APART = 2  # peak widths: closer peaks share an interval
 _BASELINE = 20  # peak widths over which the lowest signal is the baseline
 _TALLEST = 5  # peaks whose widths are measured
 _COLUMNS = ("start", "end")
@@ -29,7 +30,8 @@ def at_valleys(total: np.ndarray) -> list[slice]:
     width = np.average(found["widths"][tallest], weights=found["prominences"][tallest])
     smooth = ndimage.gaussian_filter1d(total, width / 6, mode="nearest")
     above = smooth - ndimage.grey_opening(smooth, round(_BASELINE * width), mode="nearest")
-    peaks = signal.find_peaks(above, prominence=np.maximum(_CLEAR * noise, _DEEP * above))[0]
+    least = np.maximum(_CLEAR * noise, _DEEP * above)
+    peaks = signal.find_peaks(above, prominence=least, distance=max(1, _APART * width))[0]
     cuts = [_floor(above[a:b], noise) + a for a, b in itertools.pairwise(peaks.tolist())]
     return [slice(*pair) for pair in itertools.pairwise([0, *cuts, len(total)])]
 

@@ -64,7 +64,8 @@ def about(
         if drift:  # it explains the twins, and the samples that stand out
             return
         yield from _of_components(model, found.evidence[found.rank - 1].twins)
-        yield from _lone_samples(found)
+        if not model.varying:  # a compound may well be in one run alone
+            yield from _lone_samples(found)
         if not cut_short and model.explained < _EXACT:
             yield from _outliers(found, model)
             fit = scan.ranks[found.rank - 1].fit
@@ -138,7 +139,10 @@ def _outliers(found: SelectionRecord, model: CPModel) -> Iterator[str]:
     wild = np.flatnonzero((squares > allowed) & (squares > influence.squares_limit(squares)))
     part = squares[wild].sum() / (np.nansum(squares) or 1)
     if part > 0.25 and len(wild) <= max(1, len(squares) // 5):
+        remedy = (
+            "which may hold a further compound" if model.varying else "and try again without them"
+        )
         yield (
             f"Outlying samples hold {share(part)} of the residuals: check"
-            f" {_samples(found, wild[np.argsort(-squares[wild])])}, and try again without them."
+            f" {_samples(found, wild[np.argsort(-squares[wild])])}, {remedy}."
         )
