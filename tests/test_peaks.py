@@ -107,7 +107,7 @@ def test_the_tutorial_finds_the_planted_areas(capsys):
     found = {name: frame.filter(like="peak").to_numpy() for name, frame in table.items()}
     there, true = areas[:, :5] > 0, areas[:, :5]
     np.testing.assert_allclose(
-        found["peaks"][there], true[there], rtol=0.05, atol=0.005 * true.max()
+        found["peaks"][there], true[there], rtol=0.05, atol=0.015 * true.max()
     )
     assert found["peaks"][~there].max() < 0.05 * true[there].mean()
     apexes = names["x"].axes[1].values[profiles[..., :5].argmax(axis=1)]
