@@ -34,9 +34,10 @@ def load(path: output.PathLike) -> StudyRecord:
 def _study(document: dict[str, Any]) -> StudyRecord:
     kinds = typing.get_type_hints(StudyRecord) | {"seed": str}
     settings = {name: typed(kinds[name], document[name]) for name in SETTINGS}
+    settings["seed"] = int(settings["seed"])
     fits = typed(list[Baseline], document["baseline"])
     study = StudyRecord(
-        **settings | {"seed": int(settings["seed"])},
+        **settings,
         uncompressed=Baselines(fits),
         cells=typed(tuple[Cell, ...], document["cells"]),
     )

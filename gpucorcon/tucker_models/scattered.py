@@ -30,7 +30,7 @@ def scattered(
 
     From a wholly random start it can miss a weak component, however many sweeps it takes.
     """
-    bases = random_bases(source, ranks, seed, key, count)
+    bases: list[Array] = random_bases(source, ranks, seed, key, count)
     modes = [n for n, rank in enumerate(ranks) if rank]
     if len(modes) < 2:  # one mode has one best basis
         return hooi(source, bases).bases
