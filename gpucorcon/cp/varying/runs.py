@@ -69,6 +69,11 @@ class Runs:
         """The strongest directions among the channels, as rows."""
         return self._pairs[1][0, :count]
 
+    def noise(self, rank: int) -> float:
+        """Its standard deviation, if all beyond this many directions is noise."""
+        left = max(0.0, float(self._pairs[0][0, rank:].sum()))
+        return math.sqrt(left / max(1, int(self.known.sum()) * (self.values.shape[2] - rank)))
+
     def energies(self, guesses: Array) -> Array:
         """The sum of squares in each such direction, for one set of guesses at the gaps."""
         return (_pairs(self.scans(guesses)) if len(self.gaps) else self._pairs)[0][0]

@@ -16,6 +16,7 @@ from .runs import Runs
 
 _TRACE = 1e-7  # of its largest score, at which a run keeps a compound that it lacks, to regain it
 _COUPLING = 0.5  # less lets noise mix weak spectra; more slows the fit and trusts the shapes more
+_SLACK = 1.5  # noise deviations by which an elution may dip below 0 until the fit is over
 _PASSES = 2  # over the elutions, one component at a time; their exact solution costs far more
 
 
@@ -113,8 +114,8 @@ class Exact:
 
     def project(self, proposal: Array) -> Array:
         shapes, scores, spectra, elutions, guesses = self.split(proposal)
-        spectra, positive = self.spectra.project(spectra), NONNEGATIVE.project
-        return _joined(unit(shapes), positive(scores), unit(spectra), positive(elutions), guesses)
+        scores, spectra = NONNEGATIVE.project(scores), self.spectra.project(spectra)
+        return _joined(unit(shapes), scores, unit(spectra), self._allowed(elutions), guesses)
 
     def rounding(self, loss: Array) -> Array:
         return 16 * EPS
@@ -137,6 +138,9 @@ class Exact:
     @functools.cached_property
     def _total(self) -> Array:
         return inner(self.runs.values[None], self.runs.values[None])
+
+    def _allowed(self, elutions: Array) -> Array:
+        return elutions
 
     def _eluted(self, now: Unknowns, sides: Array) -> tuple[Array, Array, Array]:
         """The bases, the elutions, and what these cost besides their residuals."""
@@ -164,14 +168,17 @@ class Exact:
 
 
 class Coupled(Exact):
-    """Non-negative elutions, which pay for their distance from PARAFAC2's (Cohen & Bro 2018)."""
+    """Non-negative elutions, which pay for their distance from PARAFAC2's (Cohen & Bro 2018).
+
+    A floor at exactly 0 would reward mixing a little of the others into each, to fit the noise.
+    """
 
     @property
     def _widths(self) -> tuple[int, ...]:
         return *super()._widths[:3], self.runs.known.size
 
     def elutions(self, point: Point) -> Array:
-        return self.split(point.rest).elutions
+        return NONNEGATIVE.project(self.split(point.rest).elutions)
 
     def sweep(self, point: Point) -> Array:
         now = self.split(point.rest)
@@ -182,9 +189,16 @@ class Coupled(Exact):
         elutions = now.elutions.copy()
         for r in [*range(self.rank)] * _PASSES:
             left = sides[:, r] - (alike[:, r, None] @ elutions)[:, 0]
-            elutions[:, r] = NONNEGATIVE.project(left) / (1 + _COUPLING)
+            elutions[:, r] = self._allowed(left / (1 + _COUPLING))
         ridge = _COUPLING * eye * lengths(elutions - shaped)[..., None] ** 2
         return self._with_spectra(now, shapes, scores, elutions, gram(elutions) + ridge)
+
+    @functools.cached_property
+    def _floor(self) -> float:
+        return -_SLACK * self.runs.noise(self.rank)
+
+    def _allowed(self, elutions: Array) -> Array:
+        return namespace(elutions).maximum(elutions, self._floor)
 
     def _eluted(self, now: Unknowns, sides: Array) -> tuple[Array, Array, Array]:
         bases, shaped, _ = super()._eluted(now, now.elutions)
