@@ -87,10 +87,7 @@ class Axis:
                 f"give {self.name} its lowest and its highest label to keep, such as"
                 f" {values.min()} and {values.max()}, not {ends!r}"
             ) from None
-        kept = np.flatnonzero(
-            (values >= (values if low is None else low))
-            & (values <= (values if high is None else high))
-        )
+        kept = np.flatnonzero(_up_to(values, high) & _up_to(values, low, -1))
         if not len(kept):
             raise InputError(
                 f"{self.name} runs from {values.min()} to {values.max()}, and has nothing in that"
@@ -127,6 +124,19 @@ def default_axes(ndim: int) -> tuple[Axis, ...]:
 
 def text(label: Any) -> str:
     return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+
+
+def _up_to(values: np.ndarray, end: Any, sign: int = 1) -> np.ndarray:
+    """Which labels are not past an upper end or, with a sign of -1, a lower one.
+
+    A day as the end takes in all its times, and a number those past it by rounding alone.
+    """
+    if end is None:
+        return np.asarray(values == values)
+    if values.dtype.kind == "M":
+        return np.asarray(values.astype(end.dtype) <= end if sign > 0 else values >= end)
+    slack = 1e-13 * abs(end) if values.dtype == np.float64 and np.isfinite(end) else 0
+    return np.asarray(values <= end + slack if sign > 0 else values >= end - slack)
 
 
 def _label_type(values: np.ndarray) -> Any:

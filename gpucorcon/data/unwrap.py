@@ -36,6 +36,16 @@ def unwrap(x: Any) -> Unwrapped:
     return _array(x), None
 
 
+def with_labels(x: Any) -> Unwrapped:
+    """:func:`unwrap`, with pandas' labels too. An index that merely counts the rows holds none."""
+    data, axes = unwrap(x)
+    if hasattr(x, "iloc"):
+        counts = [type(index).__name__ == "RangeIndex" for index in x.axes]
+        pairs = zip(x.axes, counts, strict=True)
+        axes = tuple(Axis(str(index.name), None if bare else index) for index, bare in pairs)
+    return data, axes
+
+
 def more_modes(x: Any) -> str:
     """What to do with an object that has too few modes."""
     if hasattr(x, "iloc"):

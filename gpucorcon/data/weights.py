@@ -12,7 +12,7 @@ from ..axes import places
 from ..backend.arrays import on_gpu, to_host
 from ..errors import InputError
 from ..labels import Axis, default_axes, shape_text, unmasked
-from .unwrap import unwrap
+from .unwrap import with_labels
 
 
 def checked_weights(weights: Any, axes: Sequence[Axis], shape: Sequence[int]) -> np.ndarray:
@@ -20,8 +20,7 @@ def checked_weights(weights: Any, axes: Sequence[Axis], shape: Sequence[int]) ->
 
     Modes are matched by name if the weights have the tensor's names, and else as NumPy does.
     """
-    data, own = unwrap(weights)
-    own = _pandas_axes(weights) if hasattr(weights, "iloc") else own
+    data, own = with_labels(weights)
     values = to_host(data) if on_gpu(data) else unmasked(data)
     if values.dtype.kind not in "biuf" or (values < 0).any() or np.isinf(values).any():
         raise InputError(
@@ -64,14 +63,6 @@ def condensed(weights: np.ndarray) -> np.ndarray:
         first = weights.take([0], axis=mode)
         weights = first if (weights == first).all() else weights
     return weights
-
-
-def _pandas_axes(frame: Any) -> tuple[Axis, ...]:
-    """An index that merely counts the rows holds no labels."""
-    return tuple(
-        Axis(str(index.name), None if type(index).__name__ == "RangeIndex" else index)
-        for index in frame.axes
-    )
 
 
 def _positions(ours: Axis, theirs: Axis) -> np.ndarray:

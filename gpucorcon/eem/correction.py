@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from .. import options
 from ..backend.arrays import move, namespace
 from ..backend.devices import on_input_device
+from ..data.unwrap import with_labels
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor, Select, shape_text
 from ..preparation import scatter
@@ -141,9 +143,22 @@ def _require_raw(x: LabeledTensor, what: str) -> None:
         )
 
 
+def _labeled(x: Any) -> LabeledTensor:
+    tensor = labeled(x)
+    return replace(tensor, axes=with_labels(x)[1] or ()) if hasattr(x, "iloc") else tensor
+
+
+def _numeric(axis: Axis) -> Axis:
+    """pandas reads the wavelengths in a header as text."""
+    if axis.values is not None and axis.values.dtype.kind == "U":
+        with suppress(ValueError):
+            return replace(axis, values=axis.values.astype(float))
+    return axis
+
+
 def _blanks(blank: Any, x: LabeledTensor, pair: tuple[int, int]) -> LabeledTensor:
     """As blank x emission x excitation. Modes that are not named lie as those of ``x`` do."""
-    given = labeled(blank)
+    given = _labeled(blank)
     _require_raw(given, "the blanks")
     data, axes, mode = on_host(given), list(given.axes), 3 - sum(pair)
     if given.ndim == 2:
@@ -153,6 +168,7 @@ def _blanks(blank: Any, x: LabeledTensor, pair: tuple[int, int]) -> LabeledTenso
         raise InputError(f"the blank is {shape_text(given.shape)}: give one matrix for each blank")
     theirs = scatter.named_modes(axes) or pair
     for ours, n in zip(pair, theirs, strict=True):
+        axes[n] = _numeric(axes[n])
         if axes[n].values is None and data.shape[n] == x.shape[ours]:
             axes[n] = x.axes[ours]
         elif not scatter.in_nm(axes[n]):
@@ -249,15 +265,16 @@ def _inner_filter(
 
 def _spectra(absorbance: Any, samples: Axis, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Rising wavelengths, and each sample's absorbance at them."""
-    given = labeled(absorbance)
-    if given.ndim != 2 or not any(map(scatter.in_nm, given.axes)):
+    given = _labeled(absorbance)
+    modes = [n for n, axis in enumerate(given.axes) if scatter.in_nm(_numeric(axis))]
+    if given.ndim != 2 or not modes:
         raise InputError(
             "absorbance needs a spectrum for each sample, with wavelengths in nm: load it from one"
             " file for each sample, with a column of wavelengths and one of absorbance"
         )
-    along = int(scatter.in_nm(given.axes[1]))
+    along = max(modes, key=lambda n: (given.axes[n].name != samples.name, n))
     rows = partners.each(samples, size, given.axes[1 - along], given.shape[1 - along], "absorbance")
-    nm = scatter.wavelengths(given.axes[along])
+    nm = scatter.wavelengths(_numeric(given.axes[along]))
     order = np.argsort(nm)
     return nm[order], np.moveaxis(on_host(given), along, 1)[rows][:, order]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.unwrap import with_labels
 from ..errors import InputError
 from ..files.common import listing, option
 from ..labels import Axis, LabeledTensor
@@ -69,7 +70,11 @@ def each(samples: Axis, size: int, theirs: Axis, count: int, what: str) -> list[
 
 def numbers(given: Any, samples: Axis, size: int, what: str) -> np.ndarray:
     """One number for all, one for each in order, or a mapping from names, as one for each."""
-    if hasattr(given, "items"):
+    if hasattr(given, "dims") or isinstance(given, LabeledTensor):
+        given, axes = with_labels(given)
+        if axes and len(axes) == 1 and axes[0].values is not None:
+            given = np.asarray(given)[each(samples, size, axes[0], len(given), f"a {what}")]
+    elif hasattr(given, "items"):
         pairs = list(given.items())
         theirs = Axis(what, np.array([str(name) for name, _ in pairs]))
         given = [pairs[n][1] for n in each(samples, size, theirs, len(pairs), f"a {what}")]

@@ -35,6 +35,11 @@ def assign(table: Table, request: Request) -> tuple[list[Column], Values]:
     if len(others) + len(named) != len(table.columns):
         raise InputError(f"{option('modes')} names a column twice")
     if request.count:
+        if not named and (held := [c for c in others if c.name.casefold() in VALUE_NAMES]):
+            raise InputError(
+                f"has values in {names(held)}; add them up with {option('repeats', 'sum')} in "
+                f"place of {COUNT}, or to count the rows, name the columns with {option('modes')}"
+            )
         return named or _unnumbered(table, others), Values([])
     if request.variable is not None:
         values = _listed(table, others, request)
