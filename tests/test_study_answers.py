@@ -157,3 +157,9 @@ def test_eigenmodes_take_a_mode_by_its_name():
     model = gc.tucker(gc.datasets.fluorescence(shape=(9, 8, 7)), 2)
     assert model.eigenmodes("emission").shape == (9, 2, 7)
     assert model.eigenmodes().shape == (9, 8, 2)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_tucker_bases_do_not_depend_on_units(unit):
+    found, expected = (gc.compress(x, 0.2, method="tucker", rng=0) for x in (unit * X, X))
+    np.testing.assert_allclose(found.matrices[0], expected.matrices[0], atol=1e-6)

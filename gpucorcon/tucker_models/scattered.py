@@ -39,14 +39,14 @@ def scattered(
     for n in modes:
         bases[n] = move(strongest[n], source.xp) + _SCATTER * bases[n]
     for mode, slim in itertools.islice(partials(source, bases), _SWEEPS * len(modes)):
-        bases[mode] = _step(bases[mode], unfolded(slim, mode))
+        bases[mode] = _step(bases[mode], unfolded(slim, mode), source.squared_norm)
     return [b if b is None else orthonormalize(b) for b in bases]  # once more, to full precision
 
 
-def _step(rows: Array, matrices: Array) -> Array:
+def _step(rows: Array, matrices: Array, total: float) -> Array:
     """Turn the rows towards each matrix's leading left singular vectors."""
     if matrices.shape[1] < matrices.shape[2] and matrices.shape[1] <= 2 * rows.shape[1]:
         images = product(rows, gram(matrices))
     else:
         images = product(product(rows, matrices), transpose(matrices))
-    return orthonormalize(unit(images) + _KEPT * rows)
+    return orthonormalize(unit(images / total) + _KEPT * rows)  # so that no square overflows
