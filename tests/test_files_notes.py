@@ -88,6 +88,12 @@ def test_a_table_with_a_spectrum_in_each_column(tmp_path, suffix, names):
     np.testing.assert_allclose(x.data[:, np.argsort(np.argsort(NM))], ABSORBANCE.data)
 
 
+def test_a_first_wavelength_with_a_slip_is_not_skipped(tmp_path):
+    (tmp_path / "a.csv").write_text("nm,lake,bog\nca 250,3,4\n260,2,5\n270,1,3\n280,2,1\n")
+    with pytest.raises(InputError, match="line 2 has 'ca 250' in place of a wavelength"):
+        load(tmp_path / "a.csv")
+
+
 def test_excitations_over_the_columns_are_no_samples(tmp_path):
     write(tmp_path, "numbers", lambda rows: [["wavelength", *(f"X{nm}" for nm in EX)], *rows[1:]])
     with pytest.raises(InputError, match="one sample's matrix"):

@@ -107,6 +107,11 @@ def spectra(sheet: Sheet) -> list[Matrix]:
         return []  # a long table, or pairs of columns
     block = blocks.find(sheet, line, bare=False)
     block.width = len(names) + 1
+    for skipped, at in zip(sheet.rows, sheet.lines, strict=True):
+        if line < at < block.lines[0] and any(map(is_number, skipped[1:])):
+            raise InputError(
+                f"line {at} has {skipped[0]!r} in place of a wavelength; correct or remove it"
+            )
     whole = _spectrum(block, slice(1, None))
     return [replace(whole, values=whole.values[:, [n]], sample=s) for n, s in enumerate(names)]
 

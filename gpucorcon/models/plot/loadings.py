@@ -77,11 +77,11 @@ def curve(axes: Axes, axis: Axis, values: np.ndarray, joined: bool, **style: Any
         "markersize": 4 if len(x) <= 100 else 2.5,
         "linewidth": 1.3,
         "markevery": marked,
+        "rasterized": len(x) > MANY_POINTS,
     }
     axes.plot(
         x[order],
         values[order],
         linestyle="-" if joined else "none",
-        rasterized=len(x) > MANY_POINTS,
         **defaults | style,
     )
