@@ -44,7 +44,7 @@ def reserve(args: Namespace, paths: Iterable[output.PathLike | None]) -> None:
     taken: dict[Path, str] = {}
     for name in ("file", "blank", "absorbance", "dilution", "raman_area", "interval_file"):
         with suppress(InputError):  # reading reports an input that is wrong or absent
-            taken |= dict.fromkeys(map(_real, files.inputs(getattr(args, name, None))), "the input")
+            taken |= dict.fromkeys(map(_real, files.inputs(getattr(args, name, ()))), "the input")
     if hasattr(args, "model"):
         taken[_real(args.model)] = "the model"
     for path in paths:
