@@ -60,24 +60,26 @@ def timed(run, *arguments, **options):
     return result, time.perf_counter() - start
 
 
-def tensorly(x, rank):
+def tensorly(x, rank, seed):
     from tensorly.decomposition import parafac2
     from tensorly.parafac2_tensor import parafac2_to_tensor
 
-    model = parafac2(x, rank, n_iter_max=2000, tol=1e-8, random_state=0)
+    model = parafac2(x, rank, n_iter_max=2000, tol=1e-8, random_state=seed)
     return parafac2_to_tensor(model), model.factors[2]
 
 
-def matcouply(x, rank):
+def matcouply(x, rank, seed):
     from matcouply.decomposition import parafac2_aoadmm
 
-    model = parafac2_aoadmm(list(x), rank, non_negative=True, n_iter_max=2000, random_state=0)
+    model = parafac2_aoadmm(list(x), rank, non_negative=True, n_iter_max=2000, random_state=seed)
     return model.to_tensor(), model[1][2]
 
 
-@pytest.mark.parametrize(("name", "peer"), [("TensorLy", tensorly), ("MatCoupLy", matcouply)])
-def test_fits(note, name, peer):
-    """The peer is timed on one of its ten starts."""
+@pytest.mark.parametrize(
+    ("name", "peer", "starts"), [("TensorLy", tensorly, STARTS), ("MatCoupLy", matcouply, 1)]
+)
+def test_fits(note, name, peer, starts):
+    """The peer is timed on ``starts`` of its ten."""
 
     def rows():
         for rank in range(2, 6):
@@ -85,8 +87,10 @@ def test_fits(note, name, peer):
             options = {"nonnegative": peer is matcouply, "rng": 0}
             runs = [timed(gpucorcon.parafac2, x, rank, **options) for _ in range(2)]
             model, ours = min(runs, key=lambda run: run[1])
-            (fitted, spectra), theirs = timed(peer, x.data, rank)
-            explained = 100 * (1 - ((x.data - fitted) ** 2).sum() / (x.data**2).sum())
+            fits, seconds = zip(*(timed(peer, x.data, rank, n) for n in range(starts)), strict=True)
+            losses, theirs = [((x.data - fit[0]) ** 2).sum() for fit in fits], np.mean(seconds)
+            spectra = fits[np.argmin(losses)][1]
+            explained = 100 * (1 - min(losses) / (x.data**2).sum())
             near = [f"{matched(f, x.factors[2])[1]:.5f}" for f in (model.factors[2], spectra)]
             yield [
                 rank,
