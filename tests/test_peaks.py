@@ -157,3 +157,10 @@ def test_the_other_commands_take_varying(capsys):
     assert main(["predict", "m.json", saved(x[:3, 1:]), "--json"]) == 0
     areas = pd.read_csv("areas.csv").filter(like="score")[:3]
     np.testing.assert_allclose(json.loads(capsys.readouterr().out)["scores"], areas, rtol=0.01)
+
+
+def test_a_rank_that_the_model_cannot_back_has_a_caution():
+    x, options = runs().data, {"varying": 1, "max_rank": 2, "rng": 0}
+    assert not select_rank(x, **options).cautions
+    assert any("allow negative" in c for c in select_rank(-x, nonnegative=True, **options).cautions)
+    assert any("more compounds" in c for c in select_rank(x[..., :2], **options).cautions)

@@ -81,8 +81,8 @@ def unscaled(model: CPModel) -> list[np.ndarray]:
 
 def sample_mode(model: CPModel) -> int:
     """The mode that is neither emission nor excitation."""
-    if not isinstance(model, CPModel) or len(model.factors) != 3:
-        raise InputError("pass a CPModel with three modes: samples, emission and excitation")
+    if not isinstance(model, CPModel) or len(model.factors) != 3 or model.varying:
+        raise InputError("pass a PARAFAC model with three modes: samples, emission and excitation")
     try:
         return 3 - sum(spectral_modes(model, None))
     except InputError:

@@ -49,8 +49,9 @@ def facts(found: Diagnosis) -> dict[str, str]:
 def cautions(model: ModelRecord) -> list[str]:
     found: list[str] = []
     if model.degenerate:
-        remedies = ["one orthogonal mode"] * (model.orthogonal is None)
-        remedies += ["non-negativity"] * (not model.nonnegative)
+        remedies = ["one orthogonal mode"] * (model.orthogonal is None and not model.varying)
+        implied = {0} if model.varying else set()  # PARAFAC2's scores are never negative
+        remedies += ["non-negativity"] * (not {*model.nonnegative} - implied)
         found.append(
             "The model is degenerate, with components that cancel or lie in the gaps, so do not"
             f" interpret them: try {' or '.join([*remedies, 'fewer components'])}."

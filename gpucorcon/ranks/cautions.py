@@ -64,8 +64,8 @@ def about(
         if drift:  # it explains the twins, and the samples that stand out
             return
         yield from _of_components(model, found.evidence[found.rank - 1].twins)
-        if not model.varying:  # a compound may well be in one run alone
-            yield from _lone_samples(found)
+        # With a varying mode, a compound may well be in one run alone.
+        yield from _of_profiles(scan, found.rank) if model.varying else _lone_samples(found)
         if not cut_short and model.explained < _EXACT:
             yield from _outliers(found, model)
             fit = scan.ranks[found.rank - 1].fit
@@ -116,6 +116,19 @@ def _of_components(model: CPModel, twins: float) -> Iterator[str]:
             f"Component {flatness.argmax() + 1} is a flat baseline, and counts in the rank:"
             " subtract it if you want the number of sources."
         )
+
+
+def _of_profiles(scan: Scan, rank: int) -> Iterator[str]:
+    """The rank counts spectra, which PARAFAC2's profiles may not be able to follow."""
+    fit, own = scan.ranks[rank - 1].fit, scan.measures()[rank - 1]
+    if (missed := (fit.loss - fit.judged_loss) / scan.problem.total) > own.gained / 2:
+        cause = "allow negative values, or " * any(scan.problem.nonnegative[1:])
+        yield (
+            f"The model misses {100 * missed:.2g} % that profiles of any shape would explain, so"
+            f" its areas are unsure: {cause}cut the interval so that its peaks move together."
+        )
+    if scan.finished and rank == len(scan.ranks) and not own.exact:
+        yield "There may be more compounds than so few scans or channels can show: use more."
 
 
 def _lone_samples(found: SelectionRecord) -> Iterator[str]:
