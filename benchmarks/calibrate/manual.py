@@ -11,7 +11,8 @@ MEANINGS = {
     "only noise follows": "it gains 1.1 to 1.5 times what noise would, and no later one does"
     "; this fades as CORCONDIA falls from −1,000 to −100,000",
     "kept by the next rank": "every component is still there, to a congruence of 0 to 0.999",
-    "a later rank stands out": "a higher, sound rank gains 1.5 to 4 times as much as any after it",
+    "later ranks stand out": "two higher, sound ranks gain 1.5 to 4 times as much as any after them"
+    "; one counts half",
     "high for no reason": "the rank goes from 1 to 30, as far as it does not stand out",
     "twins": "two components have a congruence of 0.997 to 0.9999 in one mode",
 }

@@ -87,13 +87,13 @@ def rank_terms(measures: Sequence[Measures]) -> dict[str, np.ndarray]:
     twins = 1 - ramp(1 - _column(measures, "twins"), 1e-4, 3e-3)
     misfit = _column(measures, "misfit")
     sound = above * (1 - twins) * (1 - ramp(misfit, 1, 1e4))
-    stands_out = ramp(drop, 1, 2)
+    stands_out, rivals = ramp(drop, 1, 2), ramp(drop, 1.5, 4) * sound
     return {
         "stands out": stands_out,
         "stands far out": ramp(drop, 1, 10),
         "only noise follows": above * (1 - _later(above)) * (1 - ramp(misfit, 1e3, 1e5)),
         "kept by the next rank": 1 - ramp(1 - np.append(kept[1:], kept[-1]), 1e-3, 1),
-        "a later rank stands out": _later(ramp(drop, 1.5, 4) * sound),
+        "later ranks stand out": np.minimum((rivals.sum() - rivals.cumsum()) / 2, 1),
         "high for no reason": ramp(1 + np.arange(len(drop)), 1, 30) * (1 - stands_out),
         "twins": twins,
     }
