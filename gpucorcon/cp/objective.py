@@ -117,6 +117,10 @@ class Objective(ABC):
         """The loadings as one value for each index of each mode, to compare and to show."""
         return loadings
 
+    def identities(self, loadings: list[Array]) -> list[Array]:
+        """The loadings by which a component is known again at another rank."""
+        return loadings
+
     def largest_rank(self, source: Source) -> int:
         return largest_rank(source.shape)
 

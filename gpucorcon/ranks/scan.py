@@ -200,7 +200,8 @@ class Scan:
     def _overlaps(self, fit: Fit) -> np.ndarray:
         """The congruence of each component with each at the rank before."""
         before = self.ranks[fit.loadings[0].shape[1] - 2].fit
-        return abs(components.congruence(fit.loadings, before.loadings))[0]
+        known_by = self.problem.objective.identities
+        return abs(components.congruence(known_by(fit.loadings), known_by(before.loadings)))[0]
 
     def _twins(self, fit: Fit) -> float:
         if not self.problem.objective.shows_extra_components:

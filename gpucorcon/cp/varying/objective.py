@@ -115,6 +115,10 @@ class Parafac2(Objective):
         scores, elutions, spectra = self.ordered(loadings)
         return self.ordered([scores, unit(by_run(elutions, scores.shape[2]).sum(axis=1)), spectra])
 
+    def identities(self, loadings: list[Array]) -> list[Array]:
+        """A compound is its spectrum. A spare component can take any share of its elutions."""
+        return self.ordered(loadings)[2:]
+
     def residuals(self, source: Source, loadings: list[Array]) -> list[Array]:
         runs, dense = self.runs(source), source.whole().on(np)
         elutions, spectra = (rows[0] for rows in self.parts(runs, loadings))
