@@ -14,9 +14,9 @@ from . import planted, simulator
 from .calibrate.__main__ import LEFT_OUT
 from .calibrate.cases import real_tensors
 
-FIRST_SEED = 10_000
-CASES = dict.fromkeys(simulator.FAMILIES, 10) | {"white noise": 50, "ranks 15 to 30": 5}
-PLAIN_CASES = dict(zip(planted.VARIANTS, (50, 10, 10, 10), strict=True))
+FIRST_SEED = 20_000
+CASES = dict.fromkeys(simulator.FAMILIES, 20) | {"white noise": 100, "ranks 15 to 30": 10}
+PLAIN_CASES = dict(zip(planted.VARIANTS, (100, 20, 20, 20), strict=True))
 REAL_SEEDS = range(5)
 SURE = 0.9
 HEADER = ["Cases", "Right", "Too low", "Too high", "Confidence of 0.9 or more", "Wrong among those"]

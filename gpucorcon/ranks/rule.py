@@ -22,7 +22,7 @@ NOISE = (1.1, 1.5)
 """A gain of up to the first times that of noise is noise, and one from the second is not."""
 PLAUSIBLE = 0.9
 _MEAN = 100  # the first component is mostly the mean, so it must stand out this much further
-_PATIENCE = 150  # ranks cost more and more, so rank n is worth a chance of n over this
+_PATIENCE = 200  # ranks cost more and more, so rank n is worth a chance of n over this
 
 
 class Measures(NamedTuple):
@@ -103,11 +103,13 @@ def end_terms(measures: Sequence[Measures], scores: np.ndarray) -> dict[str, flo
     """The signs that there are at least as many components as ranks fitted."""
     half = len(measures) // 2
     gains = np.log(_column(measures, "counted") / _column(measures, "chance"))
+    # Noise alone fills the core's spare entries, which grow as the square of the rank.
+    misfit = _column(measures, "misfit") / (1 + np.arange(len(measures))) ** 2
     found = {
         "constant": 1.0,
         "above the noise": ramp(measures[-1].signal, *NOISE),
         "gains hold up": ramp(np.exp(gains[-2:].mean() - gains[half - 1 : -2].mean()), 0.25, 2),
-        "inconsistent cores": ramp(_column(measures, "misfit")[half:], 10, 1e4).mean(),
+        "inconsistent cores": ramp(misfit[half:], 0.4, 400).mean(),
         "a rank stands out": np.logaddexp.reduce(scores) / 10,
     }
     return {name: float(value) for name, value in found.items()}
