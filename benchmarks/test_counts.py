@@ -67,7 +67,8 @@ def gcp():
     """The best of the settings tried. With its default ``loss_eps`` it ends far lower."""
     import pygenten
 
-    options = {"rate": 1e-2, "loss_eps": 1e-4, "maxiters": 12, "seed": 1, "printitn": 0}
+    options = {"rate": 1e-2, "loss_eps": 1e-4, "maxiters": 12, "printitn": 0}
+    options |= {"seed": 1, "gcp_seed": 1}
     options |= {"num_samples_nonzeros_grad": 2000, "num_samples_zeros_grad": 2000}
     model = pygenten.gcp_sgd(toolbox(), rank=RANK, type="poisson", **options)[0]
     return model.weights.copy(), [factor.copy() for factor in model.factor_matrices]
