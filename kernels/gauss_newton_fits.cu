@@ -34,8 +34,8 @@ struct Fit {
     int I, J, K, width;
     const double* x;  // I x JK
     Point point, trial;
-    double *lead;     // R x I, of the trial evaluated last
-    double *wide;     // R x JK: the Khatri-Rao product in evaluate, lead times x in linearize
+    double *solved;   // R x I, of the trial evaluated last
+    double *wide;     // R x JK: the Khatri-Rao product in evaluate, solved times x in linearize
     double *descent;  // R x (J + K)
     double *system, *sides, *e, *coupling, *inverses, *h, *w_inverse, *norms, *scratch;
 
@@ -44,7 +44,7 @@ struct Fit {
         Arena arena;
         point = {arena.take(R * width), arena.take(2 * RR)};
         trial = {arena.take(R * width), arena.take(2 * RR)};
-        lead = arena.take(R * I);
+        solved = arena.take(R * I);
         wide = arena.take(R * J * K);
         descent = arena.take(R * width);
         system = arena.take(UNKNOWNS * (UNKNOWNS + 1));
@@ -68,7 +68,7 @@ struct Fit {
         return dot(a + r * width + n * J, b + s * width + n * J, n ? K : J);
     }
 
-    // Normalise the trial, solve the lead mode for it, and return the sum of squares it explains.
+    // Normalise the trial, solve the first mode for it, and return the sum of squares it explains.
     DEVICE double evaluate() {
         double* rest = trial.rest;
         for_each(2 * R, [&](int index) {
@@ -106,27 +106,27 @@ struct Fit {
                 for (int r = 0; r < R; ++r) totals[r] += wide[r * columns + column] * entry;
             },
             [&](int i, const double* totals) {
-                double solved[R];
+                double values[R];
 #pragma unroll
                 for (int r = 0; r < R; ++r)
-                    lead[r * I + i] = solved[r] = dot(inverses + r * R, totals, R);
+                    solved[r * I + i] = values[r] = dot(inverses + r * R, totals, R);
 #pragma unroll
                 for (int r = 0; r < R; ++r) {
                     double applied = 0;
 #pragma unroll
-                    for (int s = 0; s < R; ++s) applied += trial.product(r, s) * solved[s];
-                    fitted += solved[r] * (2 * totals[r] - applied);
+                    for (int s = 0; s < R; ++s) applied += trial.product(r, s) * values[s];
+                    fitted += values[r] * (2 * totals[r] - applied);
                 }
             });
         return block_sum(fitted, scratch);
     }
 
-    // Make the trial the current point. Its lead loadings go straight to the result.
-    DEVICE void accept(double* lead_result) {
+    // Make the trial the current point. Its solved loadings go straight to the result.
+    DEVICE void accept(double* solved_result) {
         const Point previous = point;
         point = trial;
         trial = previous;
-        copy(lead_result, lead, R * I);
+        copy(solved_result, solved, R * I);
     }
 
     // All of a step that does not depend on the damping, and so outlasts a rejection.
@@ -134,10 +134,10 @@ struct Fit {
         sums<1>(
             RR, I, 1,
             [&](int index, int i, double* total) {
-                *total += lead[index / R * I + i] * lead[index % R * I + i];
+                *total += solved[index / R * I + i] * solved[index % R * I + i];
             },
             [&](int index, const double* total) { h[index] = *total; });
-        multiply<R>(wide, lead, x, I, J * K);
+        multiply<R>(wide, solved, x, I, J * K);
         for_each(R, [&](int column) {
             inverse_column<R>(w_inverse, column, [&](int r, int s) {
                 return point.product(r, s) + (r == s ? RIDGE : 0);
@@ -179,14 +179,14 @@ struct Fit {
             const int equation = index / R, q = index % R;
             const int n = equation / RR, i = equation / R % R, r = equation % R;
             if (i == r) return;
-            double through_lead = 0;
+            double through_solved = 0;
             for (int p = 0; p < R; ++p)
-                through_lead +=
+                through_solved +=
                     point.gram(n)[i * R + p] * point.other(n)[r * R + p] * w_inverse[p * R + q];
             double* row = system + place(n, i, r) * (UNKNOWNS + 1);
             for (int m = 0; m < 2; ++m) {
                 for (int s = 0; s < R; ++s) {
-                    double entry = -h[r * R + s] * (through_lead * point.other(m)[q * R + s]);
+                    double entry = -h[r * R + s] * (through_solved * point.other(m)[q * R + s]);
                     if (m == n && q == i) entry += damped(n, r, s);
                     if (m != n && q == r) entry += h[r * R + s] * point.gram(n)[i * R + s];
                     if (q != s) row[place(m, q, s)] = entry;
@@ -196,22 +196,22 @@ struct Fit {
         });
         __syncthreads();
         if constexpr (UNKNOWNS > 0) solve<UNKNOWNS>(system, e);
-        auto solved = [&](int n, int i, int r) { return i == r ? 0 : e[place(n, i, r)]; };
+        auto unknown = [&](int n, int i, int r) { return i == r ? 0 : e[place(n, i, r)]; };
 
         for_each(2 * RR, [&](int index) {
             const int n = index / RR, a = index / R % R, b = index % R;
-            double through_lead = 0;
+            double through_solved = 0;
             for (int s = 0; s < R; ++s) {
                 double moved = 0;
                 for (int q = 0; q < R; ++q) {
                     const int at = q * R + s;
-                    moved += w_inverse[a * R + q] * (point.other(0)[at] * solved(0, q, s) +
-                                                     point.other(1)[at] * solved(1, q, s));
+                    moved += w_inverse[a * R + q] * (point.other(0)[at] * unknown(0, q, s) +
+                                                     point.other(1)[at] * unknown(1, q, s));
                 }
-                through_lead += moved * h[s * R + b];
+                through_solved += moved * h[s * R + b];
             }
-            coupling[index] = h[a * R + b] * solved(1 - n, b, a) -
-                              point.other(n)[a * R + b] * through_lead;
+            coupling[index] = h[a * R + b] * unknown(1 - n, b, a) -
+                              point.other(n)[a * R + b] * through_solved;
         });
         __syncthreads();
 
@@ -246,10 +246,10 @@ DEVICE double next_damping(double damping, bool accepted, double quality) {
 // `rests` is (fits, R, J + K) and holds the starts on entry. A stride of 0 shares one item.
 extern "C" __global__ void __launch_bounds__(MAX_WARPS * WARP, 1)
     gauss_newton_fits(const double* tensors, int tensor_stride, const double* squared_norms,
-                      int norm_stride, double* leads, double* rests, double* losses,
+                      int norm_stride, double* all_solved, double* rests, double* losses,
                       bool* convergence, long long* iterations, int I, int J, int K, int staged,
                       double tol, int max_iter) {
-    double *lead = own_item(leads, R * I), *rest = own_item(rests, R * (J + K));
+    double *solved = own_item(all_solved, R * I), *rest = own_item(rests, R * (J + K));
     const double squared_norm = *own_item(squared_norms, norm_stride);
     const double rounding = 16 * EPS * squared_norm;
 
@@ -257,7 +257,7 @@ extern "C" __global__ void __launch_bounds__(MAX_WARPS * WARP, 1)
     copy(fit.trial.rest, rest, R * (J + K));
     __syncthreads();
     double loss = squared_norm - fit.evaluate(), damping = FIRST_DAMPING;
-    fit.accept(lead);
+    fit.accept(solved);
 
     bool accepted = true, converged = false;
     int iteration = 0;
@@ -269,7 +269,7 @@ extern "C" __global__ void __launch_bounds__(MAX_WARPS * WARP, 1)
         converged = fabs(promised) <= tol * loss + rounding;
         damping = next_damping(damping, accepted, gain / promised);
         if (accepted) {
-            fit.accept(lead);
+            fit.accept(solved);
             loss = trial_loss;
         }
     }

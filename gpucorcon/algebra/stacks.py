@@ -1,6 +1,7 @@
 """The two contractions through which the PARAFAC solver sees a batch of tensors.
 
-The solver puts one long mode first, the *lead*, and calls the others the *rest*.
+The solver puts one long mode first, and solves it at every step: the *solved* mode. The others
+are the *rest*.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ class Stack(Protocol):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Lead first."""
+        """The solved mode first."""
 
     @property
     def order(self) -> tuple[int, ...]:
@@ -45,11 +46,11 @@ class Stack(Protocol):
     @property
     def complete(self) -> bool: ...
 
-    def lead_equations(self, rest: Sequence[Array]) -> Equations:
-        """The lead mode's normal equations, given the other loadings."""
+    def solved_equations(self, rest: Sequence[Array]) -> Equations:
+        """The solved mode's normal equations, given the other loadings."""
 
-    def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        """Fix the lead loadings; the result gives the normal equations of ``rest[n]``."""
+    def rest_equations(self, solved: Array) -> Callable[[Sequence[Array], int], Equations]:
+        """Fix the solved loadings; the result gives the normal equations of ``rest[n]``."""
 
     def losses(self, loadings: Sequence[Array]) -> Array:
         """Each fit's sum of squared residuals, from the residuals themselves."""
@@ -58,22 +59,22 @@ class Stack(Protocol):
         """The stack for some of the fits."""
 
 
-def lead_first(shape: Sequence[int], avoid: Sequence[bool] = ()) -> list[int]:
+def solved_first(shape: Sequence[int], avoid: Sequence[bool] = ()) -> list[int]:
     """The modes, led by the longest, or by the first if it is half as long, which saves a copy.
 
-    A mode to ``avoid`` never leads.
+    A mode to ``avoid`` is never first.
     """
     free = [0 if avoid and avoid[n] else length for n, length in enumerate(shape)]
-    lead = 0 if 2 * free[0] >= max(free) else free.index(max(free))
-    return [lead, *(n for n in range(len(shape)) if n != lead)]
+    solved = 0 if 2 * free[0] >= max(free) else free.index(max(free))
+    return [solved, *(n for n in range(len(shape)) if n != solved)]
 
 
 @dataclass(frozen=True)
 class DenseStack:
-    """Tensors in memory, unfolded along the lead. Each entry is multiplied by its weight, if any.
+    """Tensors in memory, unfolded along the solved mode, with each entry times any weight.
 
-    Where slices of the lead share a few patterns of weights, as with scatter, ``weights`` has a row
-    for each pattern, and ``members`` (patterns, slices) is 1 where a slice has that pattern.
+    Where slices of the solved mode share a few patterns of weights, as with scatter, ``weights``
+    has a row for each pattern, and ``members`` (patterns, slices) is 1 where a slice has it.
     """
 
     unfolded: Array
@@ -87,9 +88,9 @@ class DenseStack:
     def of(
         cls, tensors: Array, weights: Array | None = None, avoid: Sequence[bool] = ()
     ) -> DenseStack:
-        """Put the lead first, and the other modes as they lie in memory."""
-        lead = lead_first(tensors.shape[1:], avoid)[0]
-        order = (lead, *(n for n in slowest_first(tensors.strides[1:]) if n != lead))
+        """Put the solved mode first, and the other modes as they lie in memory."""
+        solved = solved_first(tensors.shape[1:], avoid)[0]
+        order = (solved, *(n for n in slowest_first(tensors.strides[1:]) if n != solved))
         axes = (0, *(n + 1 for n in order))
         tensors = tensors.transpose(axes)
         size = (*tensors.shape[:2], -1)
@@ -107,7 +108,7 @@ class DenseStack:
     def complete(self) -> bool:
         return self.weights is None
 
-    def lead_equations(self, rest: Sequence[Array]) -> Equations:
+    def solved_equations(self, rest: Sequence[Array]) -> Equations:
         design = khatri_rao(rest)
         sides = matmul(design, transpose(self.unfolded))
         if self.weights is None:
@@ -118,10 +119,10 @@ class DenseStack:
             packed = matmul(packed, self.members)
         return sides, _symmetric(packed, sides.shape[1])
 
-    def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        partial, weighted = matmul(lead, self.unfolded), None
+    def rest_equations(self, solved: Array) -> Callable[[Sequence[Array], int], Equations]:
+        partial, weighted = matmul(solved, self.unfolded), None
         if self.weights is not None:
-            pairs = _pairs(lead)
+            pairs = _pairs(solved)
             pairs = pairs if self.members is None else matmul(pairs, transpose(self.members))
             weighted = pairs * self.weights if pairs.shape[2] == 1 else matmul(pairs, self.weights)
 
@@ -130,7 +131,7 @@ class DenseStack:
             if weighted is None:
                 return sides, None
             packed = contract_components(weighted, [_pairs(rows) for rows in rest], mode)
-            return sides, _symmetric(packed, lead.shape[1])
+            return sides, _symmetric(packed, solved.shape[1])
 
         return equations
 

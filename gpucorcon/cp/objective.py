@@ -155,7 +155,7 @@ class Squares(Objective):
     def descend(
         self, source: Source, constraints: Constraints, starts: list[Array], tol: float, steps: int
     ) -> Fits:
-        # The lead mode is solved at every step, so it should be one that has an exact solution.
+        # The first mode is solved at every step, so it should be one that has an exact solution.
         exact = any(c.exact for c in constraints)
         stack = source.stack([not c.exact if exact else c is FIXED for c in constraints])
         return solver.fit(stack, starts, constraints, tol, steps, race=True)

@@ -78,11 +78,11 @@ class _RemoteStack:
     squared_norms: Array
     complete: bool
 
-    def lead_equations(self, rest: Sequence[Array]) -> Equations:
-        return _on_host(self.stack.lead_equations(_moved(rest, self.xp)))
+    def solved_equations(self, rest: Sequence[Array]) -> Equations:
+        return _on_host(self.stack.solved_equations(_moved(rest, self.xp)))
 
-    def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        equations = self.stack.rest_equations(move(lead, self.xp))
+    def rest_equations(self, solved: Array) -> Callable[[Sequence[Array], int], Equations]:
+        equations = self.stack.rest_equations(move(solved, self.xp))
         return lambda rest, mode: _on_host(equations(_moved(rest, self.xp), mode))
 
     def losses(self, loadings: Sequence[Array]) -> Array:

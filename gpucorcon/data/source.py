@@ -14,7 +14,7 @@ import numpy as np
 
 from ..algebra.loadings import contract_components, mttkrp, reconstruct
 from ..algebra.spectra import mode_basis
-from ..algebra.stacks import DenseStack, Equations, Stack, lead_first
+from ..algebra.stacks import DenseStack, Equations, Stack, solved_first
 from ..backend import cost
 from ..backend.arrays import Array, move, namespace, slowest_first, squared_norm
 from ..backend.contraction import contract, plan
@@ -127,7 +127,7 @@ class Source(ABC):
 
     def stack(self, avoid: Sequence[bool] = ()) -> Stack:
         """The solver's view of the tensor, led by a mode that is not one to ``avoid``."""
-        return _SourceStack(self, tuple(lead_first(self.shape, avoid)))
+        return _SourceStack(self, tuple(solved_first(self.shape, avoid)))
 
     def require(self, needed: float, job: str, remedy: str) -> None:
         """Refuse a job that needs more bytes than are allowed."""
@@ -209,11 +209,11 @@ class DenseSource(Source):
         return True
 
     def stack(self, avoid: Sequence[bool] = ()) -> Stack:
-        lead = lead_first(self.shape, avoid)[0]
-        if lead not in self._stacks:
+        solved = solved_first(self.shape, avoid)[0]
+        if solved not in self._stacks:
             weights = None if self.weights is None else self.weights[None]
-            self._stacks[lead] = DenseStack.of(self.values[None], weights, avoid)
-        return self._stacks[lead]
+            self._stacks[solved] = DenseStack.of(self.values[None], weights, avoid)
+        return self._stacks[solved]
 
     def filled(self, estimate: Array) -> DenseSource:
         """The complete tensor that has ``estimate`` in the gaps."""
@@ -265,17 +265,17 @@ class _SourceStack:
         natural = [loadings[self.order.index(n)] for n in range(len(self.order))]
         return self.source.mttkrp(natural, self.order[position]), None
 
-    def lead_equations(self, rest: Sequence[Array]) -> Equations:
+    def solved_equations(self, rest: Sequence[Array]) -> Equations:
         unused = self.source.xp.zeros((*rest[0].shape[:2], self.shape[0]))
         return self._equations([unused, *rest], 0)
 
-    def rest_equations(self, lead: Array) -> Callable[[Sequence[Array], int], Equations]:
-        """Where a pass is costly and there is room, one with the lead serves all other modes."""
-        rows = lead.reshape(1, -1, lead.shape[2])
+    def rest_equations(self, solved: Array) -> Callable[[Sequence[Array], int], Equations]:
+        """Where a pass is costly and there is room, one with the solved mode serves the others."""
+        rows = solved.reshape(1, -1, solved.shape[2])
         small = None if self.source.in_memory else self.source.reduced(self.order[0], rows)
         if small is None:
-            return lambda rest, mode: self._equations([lead, *rest], mode + 1)
-        partial = small.values.transpose(self.order).reshape(*lead.shape[:2], -1)
+            return lambda rest, mode: self._equations([solved, *rest], mode + 1)
+        partial = small.values.transpose(self.order).reshape(*solved.shape[:2], -1)
         return lambda rest, mode: (contract_components(partial, rest, mode), None)
 
     def losses(self, loadings: Sequence[Array]) -> Array:

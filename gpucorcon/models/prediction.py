@@ -97,7 +97,7 @@ def _hidden(source: Source, new: int, rest: Sequence[np.ndarray]) -> np.ndarray:
         if source.observed is not source.weights:
             source = DenseSource(source.values, source.memory, source.observed)
         stack = source.stack([n != new for n in range(len(source.shape))])
-        grams = stack.lead_equations([rest[n - (n > new)] for n in stack.order[1:]])[1]
+        grams = stack.solved_equations([rest[n - (n > new)] for n in stack.order[1:]])[1]
         seen = whole if grams is None else grams[0].transpose(2, 0, 1)
     hidden = _variances(seen) > _HIDDEN * np.minimum(_variances(whole), _SINGULAR)
     return np.broadcast_to(hidden, (source.shape[new], whole.shape[-1]))

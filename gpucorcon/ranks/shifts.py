@@ -42,10 +42,10 @@ def find(source: Source, fit: Fit) -> Drift | None:
         moved = [slopes if n == mode else spectra for n in (1, 2)]
         sides = mttkrp(left, [fit.loadings[0], *moved], 0)[0]
         along = (sides * (np.linalg.pinv((gram(slopes) * gram(spectra))[0]) @ sides)).sum()
-        freed = (within / total - chance) / (1 - chance)
-        found.append((freed + along / total - chance / source.shape[mode], mode, freed))
-    signs, mode, freed = max(found, default=(0.0, 0, 0.0))
-    return Drift(mode, freed * total / source.squared_norm) if signs > _SIGNS else None
+        shiftable = (within / total - chance) / (1 - chance)
+        found.append((shiftable + along / total - chance / source.shape[mode], mode, shiftable))
+    signs, mode, shiftable = max(found, default=(0.0, 0, 0.0))
+    return Drift(mode, shiftable * total / source.squared_norm) if signs > _SIGNS else None
 
 
 def doubted(chances: np.ndarray, rank: int, drift: Drift, least_gain: float) -> np.ndarray:

@@ -52,15 +52,15 @@ def gauss_newton_fits(
     if shared > shared_capacity(xp):
         return None
     staged = shared + i * j * k <= shared_capacity(xp)
-    lead, rest, loss = xp.empty((count, rank, i)), _end_to_end(start), xp.empty(count)
+    solved, rest, loss = xp.empty((count, rank, i)), _end_to_end(start), xp.empty(count)
     converged, iterations = xp.empty(count, dtype=bool), xp.empty(count, dtype="int64")
     inputs = (*_items(tensors), *_items(squared_norms))
-    results = (lead, rest, loss, converged, iterations)
+    results = (solved, rest, loss, converged, iterations)
     return prepare(
         xp,
         "gauss_newton_fits",
         (*inputs, *results, i, j, k, staged, float(tol), min(max_iter, 2**31 - 1)),
-        ([lead, rest[..., :j], rest[..., j:]], loss, converged, iterations),
+        ([solved, rest[..., :j], rest[..., j:]], loss, converged, iterations),
         blocks=count,
         warps=2 if i * j * k <= _SMALL_TENSOR and rank <= 4 else MAX_WARPS,
         shared=shared + staged * i * j * k,

@@ -99,7 +99,7 @@ class Momentum(NamedTuple):
     """The successor of the point before."""
     run: np.ndarray
     """Steps accepted in a row."""
-    reach: np.ndarray
+    stride: np.ndarray
     """How much of a plain step is taken. All of it gains, unless there are gaps."""
     quiet: np.ndarray
     """Steps in a row with a negligible gain."""
@@ -111,8 +111,8 @@ class Momentum(NamedTuple):
 
     def propose(self, task: Deviance, point: Point) -> tuple[np.ndarray, Momentum]:
         end = point.successor
-        if (self.reach < 1).any():
-            end = point.model * (end / point.model) ** per_item(self.reach, end)
+        if (self.stride < 1).any():
+            end = point.model * (end / point.model) ** per_item(self.stride, end)
         proposal = task.floored(end * (end / self.previous) ** per_item(self.pull, end))
         scales = task.sums(end) / task.sums(proposal)  # the components' sizes take no momentum
         for n, factors in enumerate(task.split(proposal)):
@@ -128,5 +128,5 @@ class Momentum(NamedTuple):
     ) -> tuple[np.ndarray, Momentum]:
         """Which fits have converged."""
         quiet = (self.quiet + np.where(accepted, 1, -gain <= negligible)) * ~(gain > negligible)
-        reach = np.where(accepted | (self.run > 0), self.reach, self.reach / 2)
-        return quiet >= 3, Momentum(self.previous, (self.run + 1) * accepted, reach, quiet)
+        stride = np.where(accepted | (self.run > 0), self.stride, self.stride / 2)
+        return quiet >= 3, Momentum(self.previous, (self.run + 1) * accepted, stride, quiet)

@@ -41,13 +41,13 @@ def fit(
 
 
 def _fit(task: Task, starts: Sequence[Array], tol: float, max_iter: int, race: bool) -> Fits:
-    stack, (lead, *start) = task.stack, starts
+    stack, (solved, *start) = task.stack, starts
     if task.constraints[0].exact and set(task.constraints[1:]) == {FIXED}:  # one solve is the fit
         point = task.at(start)
-        steps = namespace(lead).zeros(len(lead), dtype=int)
-        return Fits([point.lead, *task.split(point.rest)], point.loss, steps == 0, steps)
+        steps = namespace(solved).zeros(len(solved), dtype=int)
+        return Fits([point.solved, *task.split(point.rest)], point.loss, steps == 0, steps)
     plain = stack.complete and set(task.constraints) == {FREE}
-    sweeps = min(max_iter, sweeps_first(stack.shape, lead.shape[1])) if plain else max_iter
+    sweeps = min(max_iter, sweeps_first(stack.shape, solved.shape[1])) if plain else max_iter
     if isinstance(stack, DenseStack):
         xp, tensors = namespace(stack.unfolded), stack.unfolded.reshape(-1, *stack.shape)
         arguments = (tensors, stack.squared_norms, start, tol, max_iter, race)
@@ -61,7 +61,7 @@ def _fit(task: Task, starts: Sequence[Array], tol: float, max_iter: int, race: b
             return Fits(*gauss_newton_fits(*arguments))
     result = descend(
         task,
-        task.at(start, None if task.constraints[0].exact else lead),
+        task.at(start, None if task.constraints[0].exact else solved),
         Sweeps if sweeps else GaussNewton,
         tol,
         sweeps or max_iter,
@@ -118,5 +118,5 @@ def sweeps_first(shape: Sequence[int], rank: int) -> int:
 def _fits(task: Task, result: Descent) -> Fits:
     point = result.point
     return Fits(
-        [point.lead, *task.split(point.rest)], point.loss, result.converged, result.iterations
+        [point.solved, *task.split(point.rest)], point.loss, result.converged, result.iterations
     )

@@ -1,7 +1,7 @@
-"""Levenberg-Marquardt steps on the rest loadings, with the lead mode projected out.
+"""Levenberg-Marquardt steps on the rest loadings, with the solved mode projected out.
 
-Write B_n for a rest mode's loadings, G_n for their Gram matrix, H for the lead's, and W, W_n and
-W_nm for the entrywise product of all G, of all but G_n, and of all but G_n and G_m. A step S_n
+Write B_n for a rest mode's loadings, G_n for their Gram matrix, H for the solved one's, and W, W_n
+and W_nm for the entrywise product of all G, of all but G_n, and of all but G_n and G_m. A step S_n
 reaches the other modes only through the small matrix E_n = B_n S_n^T. So the Gauss-Newton
 equations for the descent direction g_n,
 
@@ -45,12 +45,12 @@ class GaussNewton(NamedTuple):
         return cls(xp.full(len(point.loss), FIRST_DAMPING), xp.zeros(len(point.loss)))
 
     def propose(self, task: Task, point: Point) -> tuple[Array, GaussNewton]:
-        xp = namespace(point.lead)
+        xp = namespace(point.solved)
         rest = task.split(point.rest)
-        modes, h = range(len(rest)), gram(point.lead)
+        modes, h = range(len(rest)), gram(point.solved)
         others = side_by_side([_product(point.grams, n) for n in modes])
         blocks = h[:, None] * others
-        equations = task.stack.rest_equations(point.lead)
+        equations = task.stack.rest_equations(point.solved)
         descent = [equations(rest, n)[0] - blocks[:, n] @ rest[n] for n in modes]
 
         energy = diagonal(h)
@@ -91,7 +91,7 @@ def _coupling(grams: Array, others: Array, h: Array, penalty: Array, sides: Arra
     cross = [h * _product(grams, n, m) for n, m in pairs]
     at = _places(xp, h.__dlpack_device__(), modes, rank)
 
-    # The term through the lead couples every equation with every unknown, and is a product.
+    # The term through the solved mode couples every equation with every unknown, and is a product.
     rows = (batch, -1, rank)
     left = grams.reshape(rows).take(at.first, axis=1) * others.reshape(rows).take(at.second, axis=1)
     right = w_inverse.take(at.first % rank, axis=2) * _picked(others, at.unknowns)[:, None]
@@ -129,7 +129,7 @@ class _Places(NamedTuple):
     second: Array
     """Row r of mode n."""
     entries: Array
-    """Where a term does not go through the lead, starting with the diagonal."""
+    """Where a term does not go through the solved mode, starting with the diagonal."""
     weights: Array
     """One factor of each such term, in H followed by each H∘W_nm."""
     grams: Array

@@ -1,4 +1,4 @@
-"""A point of the search: the rest loadings, with the lead mode solved for them."""
+"""A point of the search: the rest loadings, and those of the solved mode that suit them best."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ class Point(NamedTuple):
     """Every field has one item for each fit."""
 
     rest: Array
-    """Unit-length loadings of all modes but the lead, end to end."""
+    """Unit-length loadings of all modes but the solved mode, end to end."""
     grams: Array
     """Their Gram matrices: (batch, mode, rank, rank)."""
-    lead: Array
-    """The best lead loadings, which carry each component's magnitude."""
+    solved: Array
+    """The best solved loadings, which carry each component's magnitude."""
     loss: Array
 
 
 @dataclass(frozen=True)
 class Task:
-    """The tensors to fit by least squares, and the constraint of each mode, lead first."""
+    """The tensors to fit by least squares, and the constraint of each mode, the solved first."""
 
     stack: Stack
     constraints: Constraints
@@ -43,23 +43,23 @@ class Task:
         """Each mode's loadings, as views of the array that holds them end to end."""
         return [rest[part] for part in _parts(self.stack.shape)]
 
-    def at(self, rest: Sequence[Array], lead: Array | None = None) -> Point:
-        """Solve the lead mode for ``rest`` (variable projection), from a guess at it if given."""
+    def at(self, rest: Sequence[Array], solved: Array | None = None) -> Point:
+        """Solve the first mode for ``rest`` (variable projection), from a guess at it if given."""
         xp, norms = namespace(rest[0]), self.stack.squared_norms
         rest = [unit(rows) for rows in rest]
         grams = [gram(rows) for rows in rest]
-        equations, shared = self.stack.lead_equations(rest), hadamard(grams)
+        equations, shared = self.stack.solved_equations(rest), hadamard(grams)
         if not self.constraints[0].exact:
-            lead = _resized(lead, equations, shared)
-        lead = self.constraints[0].solve(equations, shared, lead)
-        # Unlike |x|^2 - lead . sides, this form is right to second order in the error of the solve.
-        loss = norms - inner(lead, 2 * equations[0] - left_sides(equations, shared, lead))
+            solved = _resized(solved, equations, shared)
+        solved = self.constraints[0].solve(equations, shared, solved)
+        # Unlike |x|^2 - solved . sides, this form is right to second order in the solve's error.
+        loss = norms - inner(solved, 2 * equations[0] - left_sides(equations, shared, solved))
         if len(close := (loss < NEARLY_EXACT * norms).nonzero()[0]):
-            loss[close] = self.stack.take(close).losses([rows[close] for rows in (lead, *rest)])
-        return Point(xp.concatenate(rest, axis=-1), side_by_side(grams), lead, loss)
+            loss[close] = self.stack.take(close).losses([rows[close] for rows in (solved, *rest)])
+        return Point(xp.concatenate(rest, axis=-1), side_by_side(grams), solved, loss)
 
     def evaluate(self, proposal: Array, near: Point) -> Point:
-        return self.at(self.split(proposal), near.lead)
+        return self.at(self.split(proposal), near.solved)
 
     def rounding(self, loss: Array) -> Array:
         """The error in a loss. From the residuals, it is mostly that of the ridge."""
@@ -74,8 +74,8 @@ class Task:
         xp = namespace(point.rest)
         rest = self.split(point.rest)
         current, grams = list(rest), [point.grams[:, n] for n in range(len(rest))]
-        h = gram(point.lead)
-        equations = self.stack.rest_equations(point.lead)
+        h = gram(point.solved)
+        equations = self.stack.rest_equations(point.solved)
         for n, constraint in enumerate(self.constraints[1:]):
             if constraint is FIXED:
                 continue
@@ -100,12 +100,12 @@ def _parts(shape: tuple[int, ...]) -> list[tuple[EllipsisType, slice]]:
     return [(..., slice(*pair)) for pair in itertools.pairwise(edges)]
 
 
-def _resized(lead: Array, equations: Equations, shared: Array) -> Array:
-    """The lead loadings at their best sizes, so that a step from them is never a step back."""
+def _resized(solved: Array, equations: Equations, shared: Array) -> Array:
+    """The solved loadings at their best sizes, so that a step from them is never a step back."""
     sides, grams = equations
-    lead = unit(lead)
+    solved = unit(solved)
     if grams is None:
-        products = shared * gram(lead)
+        products = shared * gram(solved)
     else:
-        products = (grams * lead[:, :, None] * lead[:, None]).sum(axis=-1)
-    return lead * solve_mode((dot(lead, sides)[..., None], None), products, True, None)
+        products = (grams * solved[:, :, None] * solved[:, None]).sum(axis=-1)
+    return solved * solve_mode((dot(solved, sides)[..., None], None), products, True, None)
