@@ -151,8 +151,9 @@ class Plan:
         return Route(width, kept, where, min(steps, self.max_iter), max(tol, self.tol), rough)
 
 
-VARYING_TOL = 1e-7
-"""For PARAFAC2, whose steps close in only linearly. What is left is far below the noise."""
+VARYING = Plan(tol=1e-7, max_iter=500)
+"""For PARAFAC2, whose steps close in only linearly. What that tolerance leaves is far below the
+noise, and a fit that takes more steps mostly has too many components."""
 COMPRESSED = Plan(starts=2, tol=1e-8, max_iter=200, rounds=1, finalists=1, trial_tol=1e-5)
 """For a study's tensors, which start from the uncompressed model. Nearly all fits that take more
 steps are diverging."""

@@ -15,7 +15,7 @@ from ..cp.consistency import Denominator
 from ..cp.constraints import FIXED
 from ..cp.given import model_loadings, require_finite
 from ..cp.objective import SQUARES, Loss
-from ..cp.plan import VARYING_TOL, Plan
+from ..cp.plan import VARYING, Plan
 from ..cp.search import Search
 from ..cp.specification import Specification, objective_for
 from ..data.tensors import Input, Tensor
@@ -121,8 +121,8 @@ def parafac2(
     varying: options.Mode = 1,
     nonnegative: Modes = False,
     starts: int = Plan.starts,
-    tol: float = VARYING_TOL,
-    max_iter: int = Plan.max_iter,
+    tol: float = VARYING.tol,
+    max_iter: int = VARYING.max_iter,
     rng: Rng = None,
     backend: BackendName = "auto",
     memory: int | str | None = None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from .. import options
@@ -9,7 +10,7 @@ from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
 from ..cp.consistency import Denominator
 from ..cp.objective import Loss
-from ..cp.plan import VARYING_TOL, Plan
+from ..cp.plan import VARYING, Plan
 from ..cp.search import Search
 from ..cp.specification import Specification
 from ..data.tensors import Input
@@ -143,7 +144,7 @@ def select_rank(
         denominator=options.denominator(denominator),
         sample_mode=_sample_mode(given, sample_mode),
     )
-    plan = Plan(options.starts(starts), VARYING_TOL if given.varying else Plan.tol)
+    plan = replace(VARYING if given.varying else Plan(), starts=options.starts(starts))
     tensor, problem = asked.open(backend, 200 * (max_rank or 8) ** 2, memory, client)
     _require_three_modes(tensor.source.shape)  # again, without wholly missing slices
     selector = selection.Selector(tensor, problem, plan, options.seed_of(rng), settings)

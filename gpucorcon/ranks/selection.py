@@ -132,7 +132,7 @@ class Selector:
         return residuals.has_ridge(scan.problem.source, scan.ranks[rank - 1].fit, scan.sample_mode)
 
     def _improves(self) -> bool:
-        """Converge the winner, if that is still to do.
+        """Converge the winner, if that is still to do, and say whether to weigh the ranks again.
 
         What a rough fit leaves undone passes for another component, so the rank below goes first.
         """
@@ -144,6 +144,7 @@ class Selector:
             scan.refine(best - 1)
         elif best and best not in scan.final:
             scan.converge(best)
+            return scan.hangs_on(scan.ranks[best - 1].fit)  # if not, the gains are as they were
         else:
             return False
         return True
