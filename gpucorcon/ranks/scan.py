@@ -190,7 +190,8 @@ class Scan:
         if self.squares and fit.polished:
             sums = residuals.by_slice(self.problem.source, fit, newest)
         source, total = self.problem.source, self.problem.total
-        chance = self.problem.objective.noise_gain(source, fit.loadings, self._left(fit) * total)
+        loss = max(fit.loss, self._left(fit) * total)  # all that the model misses counts as noise
+        chance = self.problem.objective.noise_gain(source, fit.loadings, loss)
         core = self.search.diagnose(fit, self.denominator)
         return Examined(fit, core, newest, sums, chance / total)
 
