@@ -12,6 +12,7 @@
 #include "solve.cuh"
 
 constexpr double RIDGE = 1e-12;
+constexpr double NEARLY_EXACT = 1e-8;
 constexpr double FIRST_DAMPING = 1e-3;
 constexpr double LEAST_DAMPING = 1e-13;
 
@@ -68,8 +69,8 @@ struct Fit {
         return dot(a + r * width + n * J, b + s * width + n * J, n ? K : J);
     }
 
-    // Normalise the trial, solve the first mode for it, and return the sum of squares it explains.
-    DEVICE double evaluate() {
+    // Normalise the trial, solve the first mode for it, and return its loss.
+    DEVICE double evaluate(double squared_norm) {
         double* rest = trial.rest;
         for_each(2 * R, [&](int index) {
             const double norm = sqrt(mode_dot(index / R, rest, index % R, rest, index % R));
@@ -118,7 +119,21 @@ struct Fit {
                     fitted += values[r] * (2 * totals[r] - applied);
                 }
             });
-        return block_sum(fitted, scratch);
+        const double loss = squared_norm - block_sum(fitted, scratch);
+        return loss < NEARLY_EXACT * squared_norm ? squared_residuals() : loss;
+    }
+
+    // Of the trial being evaluated, where a difference of norms keeps too few digits.
+    DEVICE double squared_residuals() const {
+        const int columns = J * K;
+        double total = 0;
+        for_each(I * columns, [&](int index) {
+            double error = -x[index];
+            for (int r = 0; r < R; ++r)
+                error += solved[r * I + index / columns] * wide[r * columns + index % columns];
+            total += error * error;
+        });
+        return block_sum(total, scratch);
     }
 
     // Make the trial the current point. Its solved loadings go straight to the result.
@@ -236,6 +251,12 @@ struct Fit {
     }
 };
 
+// The error in a loss. From the residuals, it is mostly that of the ridge.
+DEVICE double rounding_of(double loss, double squared_norm) {
+    if (!(loss < NEARLY_EXACT * squared_norm)) return 16 * EPS * squared_norm;
+    return 16 * EPS * sqrt(loss) * sqrt(squared_norm) + 100 * RIDGE * RIDGE * squared_norm;
+}
+
 // Nielsen's rule. A quality of NaN, from a promise of nothing, gives the smallest factor.
 DEVICE double next_damping(double damping, bool accepted, double quality) {
     const double centred = 2 * (quality < 0 ? 0 : quality > 1 ? 1 : quality) - 1;
@@ -251,12 +272,11 @@ extern "C" __global__ void __launch_bounds__(MAX_WARPS * WARP, 1)
                       double tol, int max_iter) {
     double *solved = own_item(all_solved, R * I), *rest = own_item(rests, R * (J + K));
     const double squared_norm = *own_item(squared_norms, norm_stride);
-    const double rounding = 16 * EPS * squared_norm;
 
     Fit fit(own_item(tensors, tensor_stride), I, J, K, staged);
     copy(fit.trial.rest, rest, R * (J + K));
     __syncthreads();
-    double loss = squared_norm - fit.evaluate(), damping = FIRST_DAMPING;
+    double loss = fit.evaluate(squared_norm), damping = FIRST_DAMPING;
     fit.accept(solved);
 
     bool accepted = true, converged = false;
@@ -264,7 +284,8 @@ extern "C" __global__ void __launch_bounds__(MAX_WARPS * WARP, 1)
     for (; !converged && iteration < max_iter; ++iteration) {
         if (accepted) fit.linearize();
         const double promised = fit.propose(damping);
-        const double trial_loss = squared_norm - fit.evaluate(), gain = loss - trial_loss;
+        const double trial_loss = fit.evaluate(squared_norm), gain = loss - trial_loss;
+        const double rounding = rounding_of(loss, squared_norm);
         accepted = gain >= -rounding && trial_loss >= -1e3 * rounding;
         converged = fabs(promised) <= tol * loss + rounding;
         damping = next_damping(damping, accepted, gain / promised);

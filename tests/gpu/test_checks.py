@@ -77,6 +77,8 @@ FAULTS = {
     "every step accepted": (*FIT, "accepted = gain >= -rounding &&", "accepted = true ||"),
     "damping after a rejection": (*FIT, ": 6.0;", ": 5.0;"),
     "rejected step linearised": (*FIT, "if (accepted) fit.linearize", "fit.linearize"),
+    "loss not from the residuals": (*FIT, "? squared_residuals() :", "? loss :"),
+    "nearly exact fit stopped early": (*FIT, "sqrt(loss) * sqrt(squared_norm)", "squared_norm"),
     "shared tensor in a fit": (*FIT, "tensors, tensor_stride), I", "tensors, I * J * K), I"),
     "shared tensor in a score": (*SCORES, "tensors, tensor_stride), I", "tensors, I * J * K), I"),
     **{

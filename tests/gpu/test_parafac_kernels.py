@@ -104,6 +104,17 @@ def test_an_exact_model_is_recovered_in_any_units(device, rng, scale):
 
 
 @on_devices
+@pytest.mark.parametrize("scale", [1e-90, 1.0, 1e90])
+def test_a_nearly_exact_fit_has_the_loss_of_its_residuals(device, rng, scale):
+    tensors, loadings = noisy_models(rng, (11, 6, 5), 3, noise=1e-8)
+    for fits in both_fits(device, scale * tensors, near(rng, loadings[1:], 0.1), 50):
+        residuals, noise = tensors - reconstruct(fits[0]) / scale, tensors - reconstruct(loadings)
+        assert fits[2].all()
+        assert_allclose(fits[1] / scale**2, inner(residuals, residuals), rtol=1e-5)
+        assert (fits[1] / scale**2 < inner(noise, noise)).all()
+
+
+@on_devices
 def test_singular_fits_match_and_spare_the_others(device, rng):
     tensors, loadings = noisy_models(rng, (9, 5, 4), 3, count=5)
     start = near(rng, loadings[1:], 0.1)

@@ -82,11 +82,13 @@ def _arrays(result: Any) -> Iterator[np.ndarray]:
         yield to_host(result).astype(float)
 
 
-def _models(rng: np.random.Generator, shape: tuple[int, ...], rank: int) -> tuple[Any, Any]:
+def _models(
+    rng: np.random.Generator, shape: tuple[int, ...], rank: int, noise: float = 0.1
+) -> tuple[Any, Any]:
     """Noisy tensors, with loadings near those that made them."""
     loadings = [rng.standard_normal((_BLOCKS, rank, length)) for length in shape]
     tensors = np.einsum("bri,brj,brk->bijk", *loadings)
-    tensors += 0.1 * rng.standard_normal(tensors.shape)
+    tensors += noise * rng.standard_normal(tensors.shape)
     return tensors, [rows + 0.1 * rng.standard_normal(rows.shape) for rows in loadings]
 
 
@@ -108,6 +110,7 @@ def _fits(rng: np.random.Generator, capacity: int, RANK: int) -> Iterator[tuple]
     noise = rng.standard_normal((1, RANK + 1, RANK + 1, RANK + 1))
     yield case(noise, [rng.standard_normal((8, RANK, RANK + 1)) for _ in range(3)], 0.0, 7)
     yield case(*_models(rng, (capacity // 72 + 1, 9, 8), RANK), 0.0, 2)  # not in shared memory
+    yield case(*_models(rng, _shapes(RANK)[1], RANK, noise=1e-7), 1e-3, 30)  # nearly exact
 
 
 def _scores(rng: np.random.Generator, capacity: int, RANK: int) -> Iterator[tuple]:
