@@ -115,7 +115,7 @@ def hooi(
         if close:  # a difference of norms would be rounding error
             residual = _left_out(slim, bases[mode], mode)  # at least
             gains.append(_left_out(slim, old, mode) - residual)
-            rounding = 16 * EPS * (source.xp.sqrt(residual * total) + 100 * EPS * total)
+            rounding = 16 * EPS * (source.xp.sqrt(residual) * math.sqrt(total) + 100 * EPS * total)
         else:
             residual, rounding = total - captured, 16 * EPS * total
             gains.append(captured - before)

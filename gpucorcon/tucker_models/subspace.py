@@ -69,7 +69,7 @@ def strongest(source: Source, ranks: Sequence[int | None], seed: int) -> Tucker:
         model = hooi(source, model.bases, tol=0, sweeps=1)
         before, after = after, _spectra(model)
         noise = noise_share * max(total - squared_norm(model.core) - _ROUNDING * total, 0.0)
-        rounding = _ROUNDING * np.sqrt(total * after) + _ROUNDING**2 * total
+        rounding = _ROUNDING * np.sqrt(total) * np.sqrt(after) + _ROUNDING**2 * total
         if (after - before <= _SETTLED * after + _SETTLED_IN_NOISE * noise + rounding).all():
             break
     return model

@@ -66,7 +66,7 @@ class Task:
         xp, norms = namespace(loss), self.stack.squared_norms
         if not (close := loss < NEARLY_EXACT * norms).any():
             return 16 * EPS * norms
-        small = 16 * EPS * xp.sqrt(abs(loss) * norms) + 100 * RIDGE**2 * norms
+        small = 16 * EPS * xp.sqrt(abs(loss)) * xp.sqrt(norms) + 100 * RIDGE**2 * norms
         return xp.where(close, small, 16 * EPS * norms)
 
     def sweep(self, point: Point) -> Array:
