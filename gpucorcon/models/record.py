@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..backend.arrays import Array, move, namespace, to_host
+from ..backend.devices import on_input_device
 from ..cp.objective import Loss, Objective
 from ..cp.specification import LOSSES
 from ..cp.varying.objective import Parafac2
@@ -72,6 +73,7 @@ class ModelRecord(UnpacksAsPair):
         return tuple(max(map(len, f)) if isinstance(f, list) else len(f) for f in self.factors)
 
     @property
+    @on_input_device
     def scores(self) -> Array:
         """The sample mode's loadings times the weights, on the scale that ``predict`` gives.
 
@@ -89,7 +91,7 @@ class ModelRecord(UnpacksAsPair):
     @functools.cached_property
     def elutions(self) -> list[np.ndarray]:
         """Each sample's profiles in the varying mode, at their full size and in host memory."""
-        amounts = to_host(self.factors[0] * self.weights)
+        amounts = to_host(self.factors[0]) * to_host(self.weights)
         own = self.factors[self.varying] if self.varying else []
         return [to_host(run) * sizes for run, sizes in zip(own, amounts, strict=False)]
 

@@ -43,10 +43,11 @@ def uses(model, x, options, folder):
     found = {
         "reconstruct": model.reconstruct(),
         "saved": gc.CPModel.load(folder / "model.json").reconstruct(),
+        "scores": model.scores,
         "predict": model.predict(x, **weights),
         "corcondia": gc.corcondia(x, model, **weights),
         "congruence": gc.congruence(model, model),
-        "influence": model.influence(x, **weights)[0].leverage,
+        "influence": model.influence(x, **weights)[0].residuals,
         "top": model.top(2).select_dtypes("number"),
         "text": len(str(model)),
     }
