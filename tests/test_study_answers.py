@@ -64,6 +64,14 @@ def test_the_table_ends_with_the_safe_ratio_and_warns_of_a_degenerate_fit():
         sound.safe_ratio(2, "gaussian")
 
 
+def test_a_ratio_that_compresses_nothing_is_not_called_safe():
+    result = gc.study(X[:12, :16], 3, **ONE_SAMPLE)
+    assert result.cells[0].shape == (12, 16, 6)
+    assert result.safe_ratio(3, "tucker") is None
+    assert "No ratio made the tensor smaller" in str(result)
+    assert made_up(90, {1.0: (0, 0, {}), 0.5: (85, 95, {})}).safe_ratio(3, "gaussian") == 0.5
+
+
 def test_sugar_is_safe_to_a_fifth_at_random_and_further_by_tucker(data_dir):
     result = gc.study(gc.datasets.sugar(), 3, samples=60, rng=0, backend="numpy")
     assert str(result).endswith("to 20% for gaussian and orthonormal, and down to 8% for tucker.")
@@ -157,6 +165,16 @@ def test_eigenmodes_take_a_mode_by_its_name():
     model = gc.tucker(gc.datasets.fluorescence(shape=(9, 8, 7)), 2)
     assert model.eigenmodes("emission").shape == (9, 2, 7)
     assert model.eigenmodes().shape == (9, 8, 2)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+@pytest.mark.filterwarnings("error")
+def test_nearly_exact_fits_do_not_depend_on_units(unit):
+    x = planted((30, 25, 20), 3, noise=1e-8)[0]
+    residual = gc.tucker(x, 3).residual
+    assert gc.tucker(unit * x, 3).residual / unit == pytest.approx(residual, rel=1e-3)
+    left = gc.parafac(unit * x, 3, rng=0).reconstruct() / unit - x
+    assert np.linalg.norm(left) < 1.01 * residual
 
 
 @pytest.mark.parametrize("unit", [1e-90, 1e90])

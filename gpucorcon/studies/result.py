@@ -68,7 +68,8 @@ class Study(StudyRecord):
         float, tuple or None
             The smallest ratio down to which both quartiles stay within 10 points of the
             uncompressed score, with all scores clipped at 0. A cell that is too far, or cannot
-            fail, is never safe. ``None`` if even the mildest compression is not safe.
+            fail, is never safe. ``None`` if even the mildest compression is not safe. A ratio that
+            shortens no mode does not count.
 
         Examples
         --------
@@ -89,7 +90,7 @@ class Study(StudyRecord):
             taken after pulling outliers in to the box plot's whiskers. ``uncompressed`` is the
             raw score of the whole tensor. ``converged`` and ``degenerate`` are shares of the
             samples. ``too_far`` marks a mode compressed below the rank, and ``cannot_fail`` a
-            core so small that every converged fit gets the same score.
+            core so small that the score says nothing about the data.
             ``uncompressed_degenerate`` marks a rank whose uncompressed score is unstable.
 
         Examples

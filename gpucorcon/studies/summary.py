@@ -66,8 +66,9 @@ def _same(ours: Ratio, theirs: Any) -> bool:
 
 
 def safe_ratio(study: StudyRecord, rank: int, method: str) -> Ratio | None:
-    """The last of the ratios, from the mildest on, before one that is not safe."""
-    cells = [find(study, rank, method, ratio) for ratio in study.ratios]
+    """Of the ratios that shorten a mode, from the mildest on, the last before one is not safe."""
+    found = (find(study, rank, method, ratio) for ratio in study.ratios)
+    cells = [cell for cell in found if cell.shape != study.shape]
     target = np.maximum(study.uncompressed.at(rank).score, 0.0)
 
     def kept(cell: Cell) -> tuple[int, float]:  # two ratios may round to one shape

@@ -7,13 +7,18 @@ from typing import Any
 from ..labels import shape_text
 from ..options import Ratio
 from ..reporting.text import csv, number, ratio_text, share, table
+from .compression import SHORT_MODE
 from .record import Baseline, StudyRecord
 from .summary import SAFE_POINTS, rows, safe_ratio
 
 _NOTES = {
     "too_far": "compression made a mode shorter than the rank, so the score is not comparable.",
-    "cannot_fail": "the core has no spare entries, so converged fits score alike on any data.",
+    "cannot_fail": "the core has no spare entries, so the score says nothing about the data.",
 }
+_NOT_COMPRESSED = (
+    "No ratio made the tensor smaller, so none is shown to be safe. To compress a mode of"
+    f" {SHORT_MODE} or fewer,\ngive each mode its own ratio."
+)
 
 
 def as_csv(study: StudyRecord) -> str:
@@ -48,6 +53,8 @@ def text(study: StudyRecord) -> str:
         " uncompressed score."
     )
     verdicts = [_verdict(study, rank) for rank in study.ranks]
+    if all(cell.shape == study.shape for cell in study.cells):
+        verdicts = [_NOT_COMPRESSED]
     return "\n\n".join([*blocks, "\n".join([legend, *notes]), "\n".join(verdicts)])
 
 
