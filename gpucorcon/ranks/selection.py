@@ -96,13 +96,18 @@ class Selector:
         return self._record(scan, self._best(), by_user=False)
 
     def _doubts_drift(self, measures: list[Measures]) -> None:
+        """Lower the confidence for peaks that move in a way that the model does not follow."""
         scan, rank = self.scan, self._best()
-        if rank and scan.at_hand and not scan.sample_mode:
-            self.drift = shifts.find(scan.problem.source, scan.ranks[rank - 1].fit)
-        if self.drift:
-            self.chances = shifts.doubted(
-                self.chances, rank, self.drift, measures[rank - 1].counted
-            )
+        if not rank:
+            return
+        fit = scan.ranks[rank - 1].fit
+        if scan.at_hand and not scan.sample_mode:
+            self.drift = shifts.find(scan.problem.source, fit)
+        missed = (
+            self.drift.share if self.drift else (fit.loss - fit.judged_loss) / scan.problem.total
+        )
+        if missed > 0:
+            self.chances = shifts.doubted(self.chances, rank, missed / measures[rank - 1].counted)
 
     def at(self, rank: int) -> SelectionRecord:
         scan, rank = self.scan.copy(), options.rank(rank, self.tensor.source.shape)

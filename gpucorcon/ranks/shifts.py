@@ -48,9 +48,12 @@ def find(source: Source, fit: Fit) -> Drift | None:
     return Drift(mode, shiftable * total / source.squared_norm) if signs > _SIGNS else None
 
 
-def doubted(chances: np.ndarray, rank: int, drift: Drift, least_gain: float) -> np.ndarray:
-    """As drift nears the weakest component, the rank shares its confidence with its neighbours."""
-    doubt, found = 0.5 * min(1.0, drift.share / least_gain) ** 0.5, chances.copy()
+def doubted(chances: np.ndarray, rank: int, missed: float) -> np.ndarray:
+    """The rank shares its confidence with its neighbours, up to half of it.
+
+    ``missed`` is what each sample's own profiles would gain, over the weakest component's gain.
+    """
+    doubt, found = 0.5 * min(1.0, missed) ** 0.5, chances.copy()
     near = slice(max(1, rank - 1), rank + 2)
     found[near] += doubt * (chances[near].mean() - chances[near])
     return found
