@@ -3,8 +3,9 @@
 //
 // One block per fit, from its start to its own stopping test, so a slow fit holds up no other.
 // The working set is in shared memory, and so is the tensor if the launcher found room; otherwise
-// it is read from global memory, twice for an accepted step and once for a rejected one. Every
-// thread carries the same loss and damping, so the block takes each branch together.
+// it is read from global memory, twice for an accepted step and once for a rejected one, and
+// once more if the fit is nearly exact. Every thread carries the same loss and damping, so the
+// block takes each branch together.
 //
 // Compiled for one RANK.
 

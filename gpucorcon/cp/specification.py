@@ -86,6 +86,7 @@ class Specification:
         self, backend: str, work: float, memory: int | str | None, client: Any, rank: int = 1
     ) -> tuple[Tensor, Problem]:
         """Read the tensor, for ``work`` operations an entry and a model of at least ``rank``."""
+        work *= self.objective in (SQUARES, None)  # the others make their passes on the host
         tensor = self.given.open(self.given.backend(backend, work), memory, client)
         objective = self.objective or (POISSON if mostly_zero_counts(tensor.source) else SQUARES)
         problem = Problem(tensor.source, objective.implied(self.constraints), objective)

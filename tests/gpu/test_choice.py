@@ -51,6 +51,16 @@ def test_the_choice_does_not_depend_on_what_ran_before(standin):
     assert {*before} == {np, standin}
 
 
+@pytest.mark.parametrize("options", [{}, {"loss": "poisson"}, {"varying": 1}], ids=str)
+def test_auto_uploads_no_tensor_for_a_model_that_the_host_fits(standin, monkeypatch, options):
+    def stop(given, xp, *others):
+        raise LookupError(xp.__name__)
+
+    monkeypatch.setattr(Input, "open", stop)
+    with pytest.raises(LookupError, match="numpy" if options else "cupy"):
+        gc.select_rank(np.broadcast_to(1.0, (900, 900, 900)), **options)
+
+
 def test_a_small_job_never_imports_cupy():
     code = "import sys, numpy, gpucorcon; gpucorcon.parafac(numpy.ones((30, 30, 30)), 1);"
     subprocess.run([sys.executable, "-c", code + "assert 'cupy' not in sys.modules"], check=True)
