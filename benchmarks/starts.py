@@ -38,6 +38,8 @@ class Cost(NamedTuple):
 
 def rivals(x, nonnegative):
     """The libraries that have this least-squares fit."""
+    if nonnegative and not np.isfinite(x).all():  # TensorLy's masked updates are far slower
+        return {"tensortools": peers.tensortools}
     if nonnegative:
         return {"TensorLy": peers.tensorly_nonnegative, "tensortools": peers.tensortools}
     return peers.FITTERS if np.isfinite(x).all() else {"TensorLy": peers.tensorly}
