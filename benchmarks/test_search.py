@@ -14,7 +14,7 @@ from gpucorcon.cp.plan import Plan
 from gpucorcon.cp.stack_trials import StackTrials
 from gpucorcon.cp.stages import search
 
-CASES, SEED = 500, 2029
+CASES, SEED = 500, 2030
 WITHIN = 1e-3  # of the best loss
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .tucker_models.model import TuckerModel
     from .unfolding import fold, mode_product, unfold
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "axes": "Axis",
