@@ -103,6 +103,7 @@ def _header(args: Namespace, x: LabeledTensor, settings: dict[str, Any]) -> dict
     header: dict[str, Any] = {"name": Path(args.openfluor).stem, **dict(args.openfluor_line)}
     if "validation" not in header:
         shared = {name: value for name, value in settings.items() if name != "starts"}
+        shared.setdefault("loss", "squares")
         try:
             header["validation"] = gpucorcon.split_half(x, args.rank, **shared)
         except InputError as error:

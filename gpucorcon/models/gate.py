@@ -64,7 +64,8 @@ def meet(model: ModelRecord, x: Any, new: int | None = None, entry_weights: Any 
             entry_weights = np.expand_dims(entry_weights, new)
     modes = mode_order(model.axes, data.axes)
     if new is not None and model.loss == "poisson":
-        data = on_names(data, {n: model.axes[m] for n, m in enumerate(modes) if m != new})
+        axes = {n: model.axes[m] for n, m in enumerate(modes) if m != new}
+        data = on_names(data, axes, model.preparation)
     try:
         _require_alike(model, data.preparation, modes, model.sample_mode if new is None else new)
     except InputError:
@@ -78,10 +79,21 @@ def _matched(
     model: ModelRecord, data: LabeledTensor, modes: list[int], new: int | None, weights: Any
 ) -> Match:
     free = () if new is None else (new, model.varying)  # new runs come with their own times
-    rows = [
-        slice(None) if mode in free else _rows((model, mode), (data, n))
-        for n, mode in enumerate(modes)
-    ]
+
+    def matching(n: int, mode: int) -> Rows:
+        try:
+            return _rows((model, mode), (data, n))
+        except InputError as error:
+            ours, theirs = model.axes[mode], data.axes[n]
+            if new is None or ours.values is None or theirs.values is None:
+                raise
+            if (places(theirs, ours) >= 0).any():
+                raise
+            raise InputError(
+                f"{error}, or if these are the new samples, give {ours.name} as their mode"
+            ) from None
+
+    rows = [slice(None) if mode in free else matching(n, mode) for n, mode in enumerate(modes)]
     weights = _remembered(model, modes, rows, new) if weights is None else weights
     weights = None if weights is None or weights.size == 1 else weights
     return Match(_masked(model, data, modes, new), modes, rows, weights)
@@ -234,13 +246,24 @@ def _with_all_modes(model: ModelRecord, x: LabeledTensor, new: int | None) -> La
         if steps and isinstance(last := steps[-1], Select) and isinstance(last.index, int):
             steps[-1] = replace(last, index=range(last.index, last.index + 1))
         axes = (*x.axes[:new], Axis(model.axes[new].name), *x.axes[new:])
-        return LabeledTensor(np.expand_dims(on_host(x), new), axes, x.source, tuple(steps))
+        return LabeledTensor(_expanded(x, new), axes, x.source, tuple(steps))
     if x.ndim != len(model.shape):
         raise InputError(
             f"the model is of a {shape_text(model.shape)} tensor, and the data is"
             f" {shape_text(x.shape)}: give it as many modes"
         )
     return x
+
+
+def _expanded(x: LabeledTensor, mode: int) -> Any:
+    """The entries with a further mode of length 1. Sparse ones stay sparse."""
+    if not hasattr(x.data, "nnz"):
+        return np.expand_dims(on_host(x), mode)
+    from scipy.sparse import coo_array
+
+    stored = x.data.asformat("coo")
+    coords = (*stored.coords[:mode], np.zeros(len(stored.data), int), *stored.coords[mode:])
+    return coo_array((stored.data, coords), shape=(*x.shape[:mode], 1, *x.shape[mode:]))
 
 
 def _remembered(

@@ -16,6 +16,7 @@ from .record import ModelRecord
 _TIMES_MEAN = 3  # the usual rule of thumb for a high leverage
 _FALSE_ALARMS = 0.05  # the chance that noise alone puts any slice of a mode over the limit
 _ROUNDING = 1e-6  # of the data's size: smaller residuals are those of an exact fit
+_NO_LEVERAGE, _NO_RESIDUAL = 1e-12, 1e-3  # of an empty slice; the latter is a share of the mean
 _FEWEST = 5  # slices from which to tell what is typical
 
 
@@ -69,9 +70,20 @@ def measure(
             tensor.widen(mode, np.sqrt(squares / np.where(counts, counts, np.nan))),
             leverage(factor),
         )
-        limits = leverage_limit(hat), float(np.maximum(squares_limit(rms**2) ** 0.5, floor))
-        found.append(Influence(axis, hat, tensor.widen(mode, squares), rms, *limits))
+        highest, widest = limits(hat, rms**2)
+        widest = float(np.maximum(widest**0.5, floor))
+        found.append(Influence(axis, hat, tensor.widen(mode, squares), rms, highest, widest))
     return tuple(found)
+
+
+def occupied(leverages: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Leaves out the slices of zeros, which any model fits. They are no guide to the others."""
+    return ~((leverages < _NO_LEVERAGE) & (squares <= _NO_RESIDUAL * np.nanmean(squares)))
+
+
+def limits(leverages: np.ndarray, squares: np.ndarray) -> tuple[float, float]:
+    kept = occupied(leverages, squares)
+    return leverage_limit(leverages[kept]), squares_limit(squares[kept])
 
 
 def leverage(factor: np.ndarray) -> np.ndarray:
@@ -84,7 +96,7 @@ def leverage(factor: np.ndarray) -> np.ndarray:
 
 def leverage_limit(values: np.ndarray) -> float:
     """NaN if the mode is so short that no slice could pass the limit."""
-    limit = _TIMES_MEAN * float(np.nanmean(values))
+    limit = _TIMES_MEAN * float(np.nanmean(values)) if len(values) else math.nan
     return limit if limit < 1 - 1e-9 else math.nan
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,13 +13,14 @@ from .. import options
 from ..algebra.loadings import reconstruct
 from ..backend.arrays import Array, move, namespace
 from ..backend.devices import on_input_device
+from ..backend.resources import free_memory
 from ..cp import components
 from ..cp.problem import Problem
 from ..cp.search import Fit
 from ..cp.specification import constrained_modes
 from ..data.tensors import Tensor
 from ..data.weights import condensed
-from ..errors import InputError
+from ..errors import InputError, TooLargeError
 from ..labels import LabeledTensor
 from ..preparation import scatter
 from ..reporting import output
@@ -134,6 +136,11 @@ class CPModel(ModelRecord):
         """
         if self.varying:
             return drift.reconstruct(self)
+        if (size := 8 * math.prod(self.shape)) > free_memory(namespace(self.weights)):
+            raise TooLargeError(
+                f"the whole tensor would take {size / 1e6:,.0f} MB, which is more than is free:"
+                " multiply the rows of the factors that you need"
+            )
         first, *others = self.factors
         return reconstruct([f.T[None] for f in (first * self.weights, *others)])[0]
 

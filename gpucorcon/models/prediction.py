@@ -17,6 +17,7 @@ from ..cp.constraints import FIXED, FREE, NONNEGATIVE, Constraint
 from ..cp.plan import Plan
 from ..cp.problem import Problem
 from ..data import DenseSource, Source
+from ..data.sparse import SparseSource
 from ..errors import InputError
 from ..preparation.loaded import on_host
 from . import drift, gate
@@ -46,7 +47,10 @@ def predict(
     new = match.modes.index(mode)
     rest = [factor.T[None] for factor in without(match.factors(model), new)]
     known = [np.isfinite(rows[0]).all(axis=0) for rows in rest]
-    rest = [np.nan_to_num(rows) for rows in rest]  # what the model never saw counts for nothing
+    # What the model never saw counts for nothing.
+    if match.given().sparse:
+        rest = [rows[..., kept] for rows, kept in zip(rest, known, strict=True)]
+    rest = [np.nan_to_num(rows) for rows in rest]
     constraints: list[Constraint] = [FIXED] * len(rest)
     constraints.insert(new, NONNEGATIVE if mode in model.nonnegative else FREE)
     scores, explained = [], []
@@ -65,9 +69,15 @@ def predict(
 
 def _sources(match: gate.Match, new: int, known: Sequence[np.ndarray]) -> Iterator[Source]:
     """The new slices, some at a time. Unlike a tensor to fit, they may be all zeros or gaps."""
-    x, given = match.data, match.given()
-    if given.sparse:
-        yield given.open(np).source
+    x = match.data
+    if match.given().sparse:
+        for mode, kept in zip(without(range(x.ndim), new), known, strict=True):
+            x = x if kept.all() else x.take(np.flatnonzero(kept), mode)
+        stored = x.data.asformat("coo")
+        if stored.data.any():
+            yield match._replace(data=x).given().open(np).source
+        else:
+            yield SparseSource(stored.coords, stored.data.astype(float), x.shape, np, free_memory())
         return
     unknown = np.expand_dims(~functools.reduce(np.logical_and.outer, known), new)
     count = max(1, _BLOCK // math.prod(without(x.shape, new)))

@@ -156,7 +156,7 @@ def split_half(
     x: Any,
     rank: int,
     *,
-    loss: Loss = "squares",
+    loss: Loss | None = None,
     splits: int | None = None,
     groups: Any = None,
     sample_mode: options.Mode | None = None,
@@ -183,7 +183,8 @@ def split_half(
         The number of components.
     loss
         As in :func:`parafac`. With ``"poisson"`` the counts are split, and not the samples: a coin
-        deals each event to a half, and every mode is compared.
+        deals each event to a half, and every mode is compared. It must be given for counts that are
+        mostly zero, and is otherwise ``"squares"``.
     splits
         How many different random splits to make, if there are that many. By default six, and up to
         24 while the verdict is in doubt.
@@ -212,6 +213,7 @@ def split_half(
     >>> split_half(x, 3, rng=0).passed, split_half(x, 4, rng=0).passed
     (True, False)
     """
+    by_samples = {"groups": groups is not None, "sample_mode": sample_mode is not None}
     asked = Specification.of(
         x,
         nonnegative=nonnegative,
@@ -219,7 +221,7 @@ def split_half(
         orthogonal=orthogonal,
         entry_weights=entry_weights,
         loss=loss,
-        needs_squares={"groups": groups is not None, "sample_mode": sample_mode is not None},
+        needs_squares=by_samples if loss else {},
         varying=varying,
     )
     given = asked.given
@@ -232,6 +234,11 @@ def split_half(
     mode = _sample_mode(given, sample_mode)
     seed = options.seed_of(rng)
     tensor, problem = asked.open(backend, 100 * rank, memory, client, rank)
+    if loss is None and problem.objective.loss != "squares":
+        raise InputError(
+            "these are counts and mostly zero, for which select_rank takes the Poisson loss and"
+            ' parafac least squares: give your model\'s loss, as loss="poisson" or loss="squares"'
+        )
     search = Search(problem, Plan(), seed)
     if not problem.objective.halves_samples:
         return halves.validate_whole(search, search.rough(rank), tensor, splits)

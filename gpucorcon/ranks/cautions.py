@@ -144,14 +144,16 @@ def _lone_samples(found: SelectionRecord) -> Iterator[str]:
 
 def _outliers(found: SelectionRecord, model: CPModel) -> Iterator[str]:
     """Samples that fit far worse than the rest, even for their size."""
-    if (squares := found.residuals) is None:
+    if found.residuals is None or found.leverage is None:
         return
+    occupied = influence.occupied(found.leverage, found.residuals)
+    squares = np.where(occupied, found.residuals, np.nan)
     scores = host_factors(model)[found.sample_mode] * np.array(model.weights.tolist())
-    sizes = (scores**2).sum(axis=1)
+    sizes = np.where(occupied, (scores**2).sum(axis=1), np.nan)
     allowed = _WILD * np.nanmedian(squares) * np.maximum(sizes / (np.nanmedian(sizes) or 1), 1)
     wild = np.flatnonzero((squares > allowed) & (squares > influence.squares_limit(squares)))
     part = squares[wild].sum() / (np.nansum(squares) or 1)
-    if part > 0.25 and len(wild) <= max(1, len(squares) // 5):
+    if part > 0.25 and len(wild) <= max(1, occupied.sum() // 5):
         remedy = (
             "which may hold a further compound" if model.varying else "and try again without them"
         )

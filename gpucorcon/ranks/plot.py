@@ -125,6 +125,6 @@ def _samples(selection: SelectionRecord) -> Figure:
     leverage, residuals = selection.leverage, selection.residuals
     if leverage is None or residuals is None:
         raise InputError("this selection has no leverages or residuals to plot")
-    limits = influence.leverage_limit(leverage), influence.squares_limit(residuals)
+    limits = influence.limits(leverage, residuals)
     axis = selection.axes[selection.sample_mode]
     return samples(axis, rank, (leverage, residuals), limits, "Sum of squared residuals")
