@@ -119,3 +119,12 @@ def test_split_half_asks_which_model_of_sparse_counts_is_meant(options):
     with pytest.raises(InputError, match='loss="poisson" or loss="squares"'):
         split_half(planted(), 2, **options)
     assert split_half(planted(), 2, loss="squares", splits=1, rng=0, **options).halves is not None
+
+
+@pytest.mark.parametrize(("where", "rate"), [((5, 9, 5), 1e7), ((5, 9), 1e4)])
+def test_a_flood_between_two_names_takes_one_component_and_no_more(model, where, rate):
+    x = counted(EARLIER).data.toarray()
+    x[where] = np.random.default_rng(0).poisson(rate, x[where].shape)
+    found = parafac(x, 6, loss="poisson", starts=3, rng=0)
+    assert (model.factors[1].T @ found.factors[1][:, 1:]).max(axis=1).min() > 0.95
+    assert found.weights[1] < 100
