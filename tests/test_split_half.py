@@ -82,7 +82,7 @@ def test_the_plot_joins_a_long_mode_only_along_a_scale():
 def test_a_half_of_zeros_fails():
     x = np.zeros((30, 28, 26))
     x[3, 4, 5] = 2
-    assert not gc.split_half(x, 1, rng=0).congruence.any()
+    assert not gc.split_half(x, 1, loss="squares", rng=0).congruence.any()
     assert gc.select_rank(x, rng=0).rank == 1
 
 
