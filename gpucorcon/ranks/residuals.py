@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.loadings import hadamard, reconstruct, unit, without
+from ..algebra.loadings import hadamard, mttkrp, reconstruct, unit, without
 from ..algebra.spectra import gain_of_noise
 from ..backend.arrays import squared_norm
 from ..cp.search import Fit
@@ -16,13 +16,15 @@ from ..data import DenseSource, Source
 _SCALE = 10  # the length from which a mode's neighbours can share their noise
 _ONE_INDEX, _STRAY_CELLS = 1.25, 4  # effective numbers of indices
 _STRAY_GAIN = 3  # times what a component gains from noise
+_FAR, _FEW = 10, 0.05  # times the noise or the other cells; a share of the cells
+_ROUNDING = 1e-6  # of the largest value, in single precision
 _RIDGE_SHARE, _RIDGE_OF_DATA = 0.4, 1e-3  # of the residuals' sum of squares, and of the data's
 
 
-def weighted(source: Source, loadings: Sequence[np.ndarray]) -> np.ndarray:
-    """The residuals, times the roots of their weights."""
+def weighted(source: Source, loadings: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """The residuals, or with no loadings the values, times the roots of their weights."""
     whole = source.whole()
-    found = whole.values - reconstruct(loadings)[0]
+    found = whole.values - reconstruct(loadings)[0] if loadings else whole.values
     return found if whole.weights is None else found * np.sqrt(whole.weights, dtype=float)
 
 
@@ -60,10 +62,66 @@ def smoothness(source: Source, fit: Fit, component: Sequence[np.ndarray]) -> flo
     return float(times.prod()) * gain_of_noise(lengths.tolist()) / gain_of_noise(source.shape)
 
 
-def are_stray(loadings: Sequence[np.ndarray]) -> np.ndarray:
-    """Whether each component is one cell, or a few along one mode."""
-    spans = np.sort([1 / np.maximum((unit(r[0]) ** 4).sum(axis=1), 1e-300) for r in loadings], 0)
-    return (spans[:-1].prod(axis=0) < _ONE_INDEX) & (spans[-1] < _STRAY_CELLS)
+def _profiles(source: Source, fit: Fit) -> list[np.ndarray]:
+    """For each mode, each component's size in every slice. Over a gap it can be anything."""
+    squares = [rows**2 for rows in fit.loadings]
+    modes = range(len(squares))
+    if source.complete or not source.in_memory:
+        others = [
+            hadamard(s.sum(axis=2, keepdims=True) for s in without(squares, n)) for n in modes
+        ]
+    else:
+        observed = np.greater(source.whole().weights, 0).astype(float)
+        others = [mttkrp(observed, squares, n) for n in modes]
+    return [(rows * np.sqrt(size))[0] for rows, size in zip(fit.loadings, others, strict=True)]
+
+
+def _peaks(profiles: Sequence[np.ndarray]) -> np.ndarray:
+    """The largest cell of each component that lies along one mode."""
+    return np.min([abs(rows).max(axis=1) for rows in profiles], axis=0)
+
+
+def are_stray(source: Source, fit: Fit) -> np.ndarray:
+    """Whether each component is one cell, or a few along one mode.
+
+    A line that is strong in a few samples is not, for it varies far above the noise in the rest.
+    """
+    profiles = _profiles(source, fit)
+    spans = np.sort([1 / np.maximum((unit(r) ** 4).sum(axis=1), 1e-300) for r in profiles], axis=0)
+    stray = (spans[:-1].prod(axis=0) < _ONE_INDEX) & (spans[-1] < _STRAY_CELLS)
+    noise = np.maximum(math.sqrt(abs(fit.loss) / source.observations), _ROUNDING * _peaks(profiles))
+    for rows in profiles:
+        if rows.shape[1] >= 2 * _STRAY_CELLS:
+            varies = np.median(abs(rows - np.median(rows, axis=1, keepdims=True)), axis=1)
+            stray &= varies < _FAR * noise
+    return stray
+
+
+def wild_cells(values: np.ndarray) -> np.ndarray:
+    """The indices of a few scattered cells that are each many times as large as all the others.
+
+    Those of a narrow component are not scattered: they share their fibres more than by chance.
+    """
+    sizes, none = abs(values), np.zeros((0, values.ndim), dtype=int)
+    count = int(_FEW * sizes.size) + 1
+    largest = np.sort(np.partition(sizes, -count, axis=None)[-count:])
+    for below in largest[:-1][(largest[1:] > _FAR * largest[:-1]) & (largest[:-1] > 0)]:
+        wild = sizes > below
+        cells = np.argwhere(wild)
+        sharing = sum((wild.sum(axis=n) ** 2).sum() / len(cells) - 1 for n in range(wild.ndim))
+        if sharing < 1 + 2 * sum(wild.shape) * wild.mean():
+            return cells
+    return none
+
+
+def spoiled(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The stray cells, and then those that centring has spread them over."""
+    reached = np.zeros(values.shape, dtype=bool)
+    for mode in range(values.ndim):
+        if values.shape[mode] > 2 and abs(values.sum(mode)).max() < _ROUNDING * abs(values).max():
+            reached[(*cells.T[:mode], slice(None), *cells.T[mode + 1 :])] = True
+    reached[tuple(cells.T)] = False
+    return np.concatenate([cells, np.argwhere(reached & (values != 0))])
 
 
 def stray_cells(source: Source, fit: Fit) -> np.ndarray:
@@ -72,8 +130,8 @@ def stray_cells(source: Source, fit: Fit) -> np.ndarray:
     In a tensor at hand, any cell that the other components miss by half as much is one too, and
     none of them counts as noise.
     """
-    loadings, stray = fit.loadings, are_stray(fit.loadings)
-    peaks = hadamard(abs(rows[0]).max(axis=1) for rows in loadings)
+    loadings, stray = fit.loadings, are_stray(source, fit)
+    peaks = _peaks(_profiles(source, fit))
     least = _STRAY_GAIN * gain_of_noise(source.shape) / source.observations
     if stray.any() and source.in_memory:
         missed = abs(weighted(source, [rows * ~stray[:, None] for rows in loadings]))

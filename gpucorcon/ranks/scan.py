@@ -42,6 +42,8 @@ class Examined(NamedTuple):
     would cost a pass."""
     chance: float
     """What one more component would gain from noise, as a share of the total."""
+    stray: bool
+    """Whether the newest component is only a stray cell."""
 
 
 class Scan:
@@ -145,7 +147,7 @@ class Scan:
 
     def measures(self) -> list[Measures]:
         found, before = [], 1.0
-        for rank, (fit, core, newest, sums, chance) in enumerate(self.ranks, start=1):
+        for rank, (fit, core, _, sums, chance, stray) in enumerate(self.ranks, start=1):
             left = min(before, self._left(fit))
             doubt = math.exp(math.sqrt(2 / max(1, self._freedom(rank))))  # one standard error
             misfit = squared_norm(core.core - core.target) / (squared_norm(core.target) or 1)
@@ -154,7 +156,7 @@ class Scan:
                     gained=before - left,
                     chance=chance,
                     noise=chance * doubt * (residuals.unevenness(sums) if sums else 1),
-                    stray=self.squares and self._roomy and bool(residuals.are_stray(newest)[0]),
+                    stray=stray,
                     kept=float(self._overlaps(fit).max(axis=0).min()) if rank > 1 else 1.0,
                     twins=self._twins(fit),
                     misfit=100 * misfit,
@@ -180,7 +182,7 @@ class Scan:
         return best
 
     @property
-    def _roomy(self) -> bool:
+    def roomy(self) -> bool:
         """Whether the tensor is large enough for a loading not to be one index by chance."""
         return self.problem.source.observations >= 100
 
@@ -193,7 +195,8 @@ class Scan:
         loss = max(fit.loss, self._left(fit) * total)  # all that the model misses counts as noise
         chance = self.problem.objective.noise_gain(source, fit.loadings, loss)
         core = self.search.diagnose(fit, self.denominator)
-        return Examined(fit, core, newest, sums, chance / total)
+        stray = self.squares and self.roomy and bool(residuals.are_stray(source, fit)[index])
+        return Examined(fit, core, newest, sums, chance / total, stray)
 
     def _newest(self, fit: Fit) -> int:
         return int(self._overlaps(fit).max(axis=1).argmin()) if fit.loadings[0].shape[1] > 1 else 0

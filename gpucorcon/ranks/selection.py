@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import options
+from ..algebra.loadings import without
 from ..backend.arrays import move
 from ..cp.consistency import spare_entries
-from ..cp.constraints import FREE
+from ..cp.constraints import FREE, ORTHOGONAL
 from ..cp.plan import Plan
 from ..cp.problem import Problem
 from ..cp.search import Search
@@ -101,7 +102,8 @@ class Selector:
         if not rank:
             return
         fit = scan.ranks[rank - 1].fit
-        if scan.at_hand and not scan.sample_mode:
+        # Orthogonal loadings of peaks that overlap leave the same residuals as drift does.
+        if scan.at_hand and not scan.sample_mode and ORTHOGONAL not in scan.problem.constraints:
             self.drift = shifts.find(scan.problem.source, fit)
         missed = (
             self.drift.share if self.drift else (fit.loss - fit.judged_loss) / scan.problem.total
@@ -132,7 +134,11 @@ class Selector:
     def _only_scatter_follows(self) -> bool:
         """Scatter left in fluorescence data would take a component for each wavelength."""
         scan, rank = self.scan, rule.best(self.chances)
-        if not (rank and scan.at_hand and scatter.named_modes(self.tensor.axes)):
+        axes = self.tensor.axes
+        spectra = scatter.named_modes(axes) or all(
+            map(scatter.in_nm, without(axes, scan.sample_mode))
+        )
+        if not (rank and scan.at_hand and spectra):
             return False
         return residuals.has_ridge(scan.problem.source, scan.ranks[rank - 1].fit, scan.sample_mode)
 
@@ -154,19 +160,38 @@ class Selector:
             return False
         return True
 
-    def _drops_strays(self, measures: list[Measures]) -> bool:
-        """Start again without the stray cells, if the winner or the next rank spends on any."""
-        scan, self.left_in = self.scan, self.left_in[:0]
+    def _strays(self, measures: list[Measures]) -> np.ndarray:
+        """The cells that dwarf all others, or else those that the winner or the next rank fits."""
+        scan, none = self.scan, self.left_out[:0]
+        source, last = scan.problem.source.cheapest(), scan.ranks[-1].fit
+        if scan.at_hand and scan.roomy:
+            cells = residuals.wild_cells(residuals.weighted(source))
+            # No non-negative component can take a negative cell, so it stays in the residuals.
+            if not len(cells) and all(scan.problem.nonnegative) and not measures[-1].exact:
+                cells = residuals.wild_cells(residuals.weighted(source, last.loadings).clip(max=0))
+            if len(cells):
+                return cells
         if not any(item.stray for item in measures[: (self._best() or len(measures)) + 1]):
+            return none
+        cells = residuals.stray_cells(source, last)
+        return cells if self._are_few(cells) else none
+
+    def _are_few(self, cells: np.ndarray) -> bool:
+        return (
+            len(self.left_out) + len(cells) <= _MOST_STRAYS * self.scan.problem.source.observations
+        )
+
+    def _drops_strays(self, measures: list[Measures]) -> bool:
+        """Start again without the stray cells, if there are any and they can be left out."""
+        scan, cells, self.left_in = self.scan, self._strays(measures), self.left_in[:0]
+        if not len(cells):
             return False
         source = scan.problem.source.cheapest()
-        cells = residuals.stray_cells(source, scan.ranks[-1].fit)
-        if len(self.left_out) + len(cells) > _MOST_STRAYS * source.observations:
-            return False
-        if not (len(cells) and source.in_memory and self._scans < _MOST_SCANS):
+        if not (source.in_memory and self._are_few(cells) and self._scans < _MOST_SCANS):
             self.left_in = cells
             return False
         whole, kept = source.whole(), np.ones(source.shape, dtype=bool)
+        cells = residuals.spoiled(whole.values, cells)
         kept[tuple(cells.T)] = False
         if not (values := whole.values * kept).any():
             return False
