@@ -38,6 +38,12 @@ class Axis:
         """The name with its unit, as a plot would print it."""
         return f"{self.name} ({self.unit})" if self.unit else self.name
 
+    @property
+    def numbers(self) -> np.ndarray | None:
+        """The labels as floats, if they are numbers."""
+        values = self.values
+        return values.astype(float) if values is not None and values.dtype.kind in "iuf" else None
+
     def take(self, index: slice | np.ndarray) -> Axis:
         """The axis of a tensor that keeps only `index` of this mode."""
         return self if self.values is None else replace(self, values=self.values[index])

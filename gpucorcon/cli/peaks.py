@@ -25,10 +25,12 @@ def run(args: Namespace) -> None:
             raise InputError(
                 f"{path} is no file: name one, or give intervals such as 1.5-1.8,3-3.2"
             )
-        spans = intervals.listed(path)
+        intervals.listed(path, decimal=args.decimal)  # refuses a faulty list before the runs load
     common.reserve(args, [Path(args.out, name) for name in (*TABLES, _REPORT)])
     x = preparation.without_samples(common.read(args), args.exclude, 0)
     varying = runs_of(x, args.varying).varying or 1
+    if isinstance(spans, str):
+        spans = intervals.listed(path, x.axes[varying].title, args.decimal)
     args.seed = options.seed_of(args.seed)
     settings = common.given(args, "max_rank", "starts") | {"nonnegative": not args.signed}
     with common.running(args) as running, warnings.catch_warnings():

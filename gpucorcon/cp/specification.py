@@ -122,9 +122,10 @@ def objective_for(loss: str | None, only_squares: Mapping[str, bool]) -> Objecti
 def _refuse_with_varying(given: Input, others: Mapping[str, bool]) -> None:
     if asked := [name for name, there in others.items() if there]:
         raise InputError(f"varying cannot be combined with {' or '.join(asked)}: leave one out")
-    if centred(given.preparation, 0):
+    if any(centred(given.preparation, mode) for mode in range(3)):
         raise InputError(
-            "centring across the runs mixes their profiles: with varying, leave it out"
+            "centring makes the peak areas add up to 0: with varying, leave it out, and count a"
+            " baseline as a component"
         )
 
 

@@ -43,6 +43,8 @@ class Input:
     """The mode in which each sample has its own profiles. It keeps its wholly missing slices."""
     lengths: tuple[int, ...] = ()
     """Each sample's length in that mode, if they came as a list of matrices."""
+    times: tuple[np.ndarray, ...] = ()
+    """Their labels in that mode, if those are numbers that one axis cannot hold."""
 
     @classmethod
     def of(cls, x: Any, least_modes: int = 3) -> Input:
@@ -134,7 +136,11 @@ class Input:
             return self.in_memory(xp, allowed)
         else:
             source = StreamedSource(self.data, xp, allowed)
-        return Tensor(source, self.axes, self.shape, {}, self.preparation, lengths=self.lengths)
+        return self._tensor(source, {})
+
+    def _tensor(self, source: Source, kept: dict[int, np.ndarray]) -> Tensor:
+        given = self.preparation, self.weights, self.lengths, self.times
+        return Tensor(source, self.axes, self.shape, kept, *given)
 
     def in_memory(self, xp: ModuleType, allowed: int) -> Tensor:
         values = self.array(xp)
@@ -177,9 +183,7 @@ class Input:
                 source = source.select(mode, source.xp.asarray(kept[mode]))
         if source.weights is not None and bool((source.weights == 1).all()):
             source = DenseSource(source.values, source.memory)
-        return Tensor(
-            source, self.axes, self.shape, kept, self.preparation, self.weights, self.lengths
-        )
+        return self._tensor(source, kept)
 
 
 @dataclass(frozen=True)
@@ -195,6 +199,7 @@ class Tensor:
     entry_weights: np.ndarray | None = None
     """As the caller gave them, to broadcast to ``shape``."""
     lengths: tuple[int, ...] = ()
+    times: tuple[np.ndarray, ...] = ()
 
     def widen(self, mode: int, rows: Array) -> Array:
         """Values for the source's indices of a mode, with NaN for the slices left out."""

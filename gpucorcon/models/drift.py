@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from ..algebra.loadings import lengths, unit
+from ..axes import default_axes
 from ..backend.arrays import namespace, to_host
 from ..cp.constraints import FREE, NONNEGATIVE
 from ..cp.problem import Problem
@@ -15,7 +17,7 @@ from ..cp.varying.objective import Parafac2
 from ..data import DenseSource
 from ..data.ragged import runs_of
 from ..data.remote import facing_host
-from ..data.tensors import Tensor
+from ..data.tensors import Input, Tensor
 from ..errors import InputError
 from ..labels import Axis, LabeledTensor
 from ..preparation.loaded import on_host
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Model = TypeVar("Model", bound=ModelRecord)
+
+_SPANS = 10  # times as long or as short as the model's, from which new runs are not of its interval
 
 
 def with_profiles(
@@ -56,16 +60,26 @@ def with_profiles(
         factors=objective.ordered(factors),
         explained=float(100 * (1 - left / source.squared_norm)),
         varying=mode,
+        own_times=tensor.times,
         sample_mode=0,
     )
 
 
 def as_tensor(model: ModelRecord, x: Any) -> Any:
     """Data for a model, where one with a varying mode also takes a list of matrices."""
+    listed = _listed(model, x)
+    return LabeledTensor(listed.data, listed.axes) if listed else x
+
+
+def _listed(model: ModelRecord, x: Any) -> Input | None:
+    """Runs that come as a list of matrices, or as one data frame. Named modes may be swapped."""
+    x = [x] if hasattr(x, "columns") else x
     if model.varying is None or not isinstance(x, list | tuple):
-        return x
-    given = runs_of(x, model.varying)
-    return LabeledTensor(given.data, given.axes)
+        return None
+    axes = Input.of(x[0], least_modes=2).axes if x and hasattr(x[0], "shape") else ()
+    names = {axis.name for axis in axes} - {axis.name for axis in default_axes(2)}
+    name = model.axes[model.varying].name
+    return runs_of(x, name if name in names else model.varying)
 
 
 def reconstruct(model: ModelRecord) -> Any:
@@ -87,8 +101,8 @@ def predict(model: ModelRecord, x: Any, mode: int) -> tuple[np.ndarray, np.ndarr
     """New runs' peak areas, the percentage of each that is explained, and their axis."""
     if mode:
         raise InputError("a PARAFAC2 model predicts only new runs: leave out the mode")
-    ends = runs_of(x, model.varying or 1).lengths if isinstance(x, list | tuple) else ()
-    match = gate.meet(model, as_tensor(model, x), 0)
+    listed = _listed(model, x)
+    match = gate.meet(model, LabeledTensor(listed.data, listed.axes) if listed else x, 0)
     values = on_host(match.data).transpose(np.argsort(match.modes))
     shared = 3 - (model.varying or 1)
     order = np.argsort(np.arange(model.shape[shared])[match.rows[match.modes.index(shared)]])
@@ -101,10 +115,32 @@ def predict(model: ModelRecord, x: Any, mode: int) -> tuple[np.ndarray, np.ndarr
     new, runs = objective.extended(source, constraints, old, 0), objective.runs(source)
     found = objective.parts(runs, new)[0].reshape(-1, *runs.known.shape) * runs.scale
     found = np.where(runs.known, found, np.nan).transpose(1, 2, 0)
+    ends, own = (listed.lengths, listed.times) if listed else ((), ())
     elutions = [run[:end] for run, end in zip(found, ends or (None,) * len(found), strict=True)]
-    areas = profiles.areas(elutions, spectra)
+    axis = match.data.axes[match.modes.index(3 - shared)]
+    times = own or [profiles.places(axis, len(run)) for run in elutions]
+    comparable = _timed(model) and (bool(own) or axis.numbers is not None)
+    if comparable:
+        _require_same_clock(model, times)
+    areas = profiles.areas(
+        elutions, spectra, times, profiles.step(model.times if comparable else times)
+    )
     areas[~runs.known.any(axis=1)] = np.nan
     return areas, objective.explained(source, new, 0), match.data.axes[match.modes.index(0)]
+
+
+def _timed(model: ModelRecord) -> bool:
+    return bool(model.own_times) or model.axes[model.varying or 1].numbers is not None
+
+
+def _require_same_clock(model: ModelRecord, times: Sequence[np.ndarray]) -> None:
+    """Areas are integrals over time, so seconds in place of minutes would multiply them."""
+    old, new = (max(np.ptp(own) for own in runs) for runs in (model.times, times))
+    if not old / _SPANS <= new <= old * _SPANS:
+        raise InputError(
+            f"the model's runs span {old:g} in {model.axes[model.varying or 1].title}, and these"
+            f" {new:g}: give the same interval, in the same unit"
+        )
 
 
 def _source(model: ModelRecord, values: np.ndarray) -> DenseSource:
@@ -122,23 +158,13 @@ def _loadings(elutions: np.ndarray, spectra: np.ndarray) -> list[np.ndarray]:
     return [lengths(rows)[None], unit(rows.reshape(1, len(rows), -1)), spectra.T[None]]
 
 
-def places(axis: Axis, size: int) -> np.ndarray:
-    """The place of each scan: its label if that is a number, and else its index."""
-    numeric = axis.values is not None and axis.values.dtype.kind in "iuf"
-    return np.asarray(axis.values if numeric else range(size), dtype=float)
-
-
-def times(model: ModelRecord) -> np.ndarray:
-    return places(model.axes[model.varying or 1], model.shape[model.varying or 1])
-
-
 def names(model: ModelRecord) -> list[str]:
     """What each component is: ``baseline``, or such as ``peak at 5.12 min``."""
     axis = model.axes[model.varying or 1]
-    before, after = ("scan ", "") if axis.values is None else ("", f" {printable(axis.unit)}")
+    before, after = ("", f" {printable(axis.unit)}") if _timed(model) else ("scan ", "")
     return [
         "baseline" if np.isnan(time) else f"peak at {before}{time:.5g}{after}".rstrip()
-        for time in profiles.retention_times(model.elutions, times(model))
+        for time in profiles.retention_times(model.elutions, model.times)
     ]
 
 
@@ -154,6 +180,6 @@ def peaks(model: ModelRecord) -> DataFrame:
             "component": np.tile(np.arange(1, model.rank + 1), runs),
             "name": names(model) * runs,
             "area": to_host(model.scores).ravel(),
-            "time": profiles.apexes(model.elutions, times(model)).ravel(),
+            "time": profiles.apexes(model.elutions, model.times).ravel(),
         }
     )

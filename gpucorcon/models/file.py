@@ -70,6 +70,7 @@ def _with_profiles(model: Model, profiles: Any) -> Model:
         len(runs) != model.shape[0]
         or any(run.shape[1:] != (model.rank,) or np.isinf(run).any() for run in runs)
         or max(map(len, runs)) != model.shape[mode]
+        or [own.shape for own in model.own_times] not in ([], [run.shape[:1] for run in runs])
     ):
         raise ValueError("its profiles do not match its samples, its labels or its weights")
     factors = [runs if n == mode else factor for n, factor in enumerate(model.factors)]

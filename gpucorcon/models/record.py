@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,8 @@ class ModelRecord(UnpacksAsPair):
     loss: Loss = field(default="squares", repr=False)
     varying: int | None = field(default=None, repr=False)
     """Of a PARAFAC2 model, the mode whose factor is a list, with a matrix for each sample."""
+    own_times: tuple[np.ndarray, ...] = field(default=(), repr=False)
+    """Each sample's labels in that mode, if they are numbers that its axis cannot hold."""
 
     @property
     def objective(self) -> Objective:
@@ -80,7 +82,10 @@ class ModelRecord(UnpacksAsPair):
         With a varying mode they are the peak areas.
         """
         if self.varying:
-            return move(profiles.areas(self.elutions, self.spectra), namespace(self.weights))
+            found = profiles.areas(
+                self.elutions, self.spectra, self.times, profiles.step(self.times)
+            )
+            return move(found, namespace(self.weights))
         return self.factors[self.sample_mode] * self.weights
 
     @property
@@ -94,6 +99,12 @@ class ModelRecord(UnpacksAsPair):
         amounts = to_host(self.factors[0]) * to_host(self.weights)
         own = self.factors[self.varying] if self.varying else []
         return [to_host(run) * sizes for run, sizes in zip(own, amounts, strict=False)]
+
+    @property
+    def times(self) -> Sequence[np.ndarray]:
+        """The time of each of those profiles' rows, or without labels its index."""
+        axis = self.axes[self.varying or 1]
+        return self.own_times or [profiles.places(axis, len(run)) for run in self.elutions]
 
     @property
     def by_index(self) -> list[Array]:

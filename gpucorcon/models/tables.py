@@ -64,10 +64,11 @@ def labeled(axis: Axis, columns: Mapping[str, np.ndarray]) -> str:
 def _profiles(model: ModelRecord, mode: int) -> str:
     """Every run's profiles, one run after another."""
     runs, scans = (_names(model.axes[n], model.shape[n]) for n in (0, mode))
+    labels = [own.tolist() for own in model.own_times] or [scans] * len(runs)
     rows = (
         [run, scan, *values]
-        for run, own in zip(runs, model.factors[mode], strict=True)
-        for scan, values in zip(scans, to_host(own).tolist(), strict=False)
+        for run, times, own in zip(runs, labels, model.factors[mode], strict=True)
+        for scan, values in zip(times, to_host(own).tolist(), strict=False)
     )
     titles = (inert(model.axes[n].title) for n in (0, mode))
     return csv([*titles, *by_component(model.spectra)], rows)

@@ -40,6 +40,8 @@ class Interval:
     end: float
     found: RankSelection | None
     error: str
+    step: float
+    """The mean time between the whole chromatogram's scans. All areas are on its scale."""
 
     @property
     def confidence(self) -> float:
@@ -54,9 +56,10 @@ class Interval:
         """In the order in which they elute, and then any baseline."""
         if not (model := self.found and self.found.model):
             return []
-        scans, names, areas = drift.times(model), drift.names(model), to_host(model.scores)
-        times = profiles.retention_times(model.elutions, scans)
-        apexes = profiles.apexes(model.elutions, scans)
+        names, areas = drift.names(model), to_host(model.scores)
+        areas = areas * profiles.step(model.times) / self.step
+        times = profiles.retention_times(model.elutions, model.times)
+        apexes = profiles.apexes(model.elutions, model.times)
         return [
             Compound(n, f"{self.number}.{place} {names[n]}", times[n], *columns)
             for place, n in enumerate(np.argsort(times, kind="stable").tolist(), start=1)
@@ -97,7 +100,7 @@ class Survey:
         **options: Any,
     ) -> Survey:
         """Select each interval's rank. Without ``spans``, cut at the valleys of the signal."""
-        times = drift.places(x.axes[varying], x.shape[varying])
+        times = profiles.places(x.axes[varying], x.shape[varying])
         runs = np.array([on_host(x[n]).sum(axis=2 - varying) for n in range(x.shape[0])])
         seen = np.isfinite(runs).sum(axis=0)
         total = np.nansum(runs, axis=0) / np.maximum(seen, 1)
@@ -105,11 +108,11 @@ class Survey:
             total = np.interp(np.arange(len(total)), np.flatnonzero(seen), total[seen > 0])
         cuts = intervals.at_valleys(total) if spans is None else intervals.at_times(times, spans)
         found = select_ranks(_Parts(x, varying, cuts), varying=varying, **options)
+        step = profiles.step([times])
+        ends = [(float(times[cut].min()), float(times[cut].max())) for cut in cuts]
         listed = [
-            Interval(
-                n + 1, float(times[cut][0]), float(times[cut][-1]), one, found.errors.get(n, "")
-            )
-            for n, (cut, one) in enumerate(zip(cuts, found, strict=True))
+            Interval(n + 1, start, end, one, found.errors.get(n, ""), step)
+            for n, ((start, end), one) in enumerate(zip(ends, found, strict=True))
         ]
         return cls(x, varying, times, total, listed)
 

@@ -28,10 +28,10 @@ def draw(model: ModelRecord) -> Figure:
 
 
 def profiles(axes: Axes, model: ModelRecord, component: int, colour: str) -> None:
-    times, total = drift.times(model), np.nansum(model.spectra[:, component])
-    lines = [np.c_[times[: len(run)], total * run[:, component]] for run in model.elutions]
+    total, runs = np.nansum(model.spectra[:, component]), model.elutions
+    lines = [np.c_[t, total * run[:, component]] for t, run in zip(model.times, runs, strict=True)]
     style = {"linewidths": 0.9, "alpha": float(np.clip(3 / len(lines) ** 0.5, 0.3, 1))}
-    many = len(lines) * len(times) > MANY_POINTS
+    many = sum(map(len, lines)) > MANY_POINTS
     axes.add_collection(LineCollection(lines, colors=colour, rasterized=many, **style))
     axes.autoscale_view()
     axes.margins(x=0.01)
