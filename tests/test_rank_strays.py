@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 import xarray
 from references import planted
 
@@ -18,9 +19,10 @@ def spoilt(value, x=X):
     return x
 
 
+@pytest.mark.parametrize("store", [np.asarray, scipy.sparse.coo_array])
 @pytest.mark.parametrize("value", [-9999, -3 * X.max()])
-def test_a_negative_cell_that_no_nonnegative_component_can_take(value):
-    found = gc.select_rank(spoilt(value), nonnegative=True, max_rank=3, rng=0)
+def test_a_negative_cell_that_no_nonnegative_component_can_take(store, value):
+    found = gc.select_rank(store(spoilt(value)), nonnegative=True, max_rank=3, rng=0)
     assert (found.rank, found.strays) == (2, (CELL,))
 
 

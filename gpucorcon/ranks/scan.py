@@ -19,6 +19,7 @@ from ..backend.linalg import gram
 from ..cp import components, consistency
 from ..cp.objective import SQUARES
 from ..cp.search import Fit, Search, Stop
+from ..data import Source
 from ..options import HIGHEST_RANK
 from . import residuals
 from .rule import NOISE, Measures
@@ -75,8 +76,10 @@ class Scan:
 
     @property
     def at_hand(self) -> bool:
+        return self.can_look_at(self.problem.source)
+
+    def can_look_at(self, source: Source) -> bool:
         """Whether the residuals are those of least squares, and cheap to look through."""
-        source = self.problem.source
         return self.squares and source.in_memory and math.prod(source.shape) <= _LOOKED_AT
 
     def copy(self) -> Scan:

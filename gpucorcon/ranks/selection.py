@@ -164,7 +164,7 @@ class Selector:
         """The cells that dwarf all others, or else those that the winner or the next rank fits."""
         scan, none = self.scan, self.left_out[:0]
         source, last = scan.problem.source.cheapest(), scan.ranks[-1].fit
-        if scan.at_hand and scan.roomy:
+        if scan.can_look_at(source) and scan.roomy:
             cells = residuals.wild_cells(residuals.weighted(source))
             # No non-negative component can take a negative cell, so it stays in the residuals.
             if not len(cells) and all(scan.problem.nonnegative) and not measures[-1].exact:
