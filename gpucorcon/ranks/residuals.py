@@ -71,7 +71,7 @@ def _profiles(source: Source, fit: Fit) -> list[np.ndarray]:
             hadamard(s.sum(axis=2, keepdims=True) for s in without(squares, n)) for n in modes
         ]
     else:
-        observed = np.greater(source.whole().weights, 0).astype(float)
+        observed = (np.asarray(source.whole().weights) > 0).astype(float)
         others = [mttkrp(observed, squares, n) for n in modes]
     return [(rows * np.sqrt(size))[0] for rows, size in zip(fit.loadings, others, strict=True)]
 
@@ -87,7 +87,7 @@ def are_stray(source: Source, fit: Fit) -> np.ndarray:
     A line that is strong in a few samples is not, for it varies far above the noise in the rest.
     """
     profiles = _profiles(source, fit)
-    spans = np.sort([1 / np.maximum((unit(r) ** 4).sum(axis=1), 1e-300) for r in profiles], axis=0)
+    spans = np.sort([1 / np.maximum((unit(r) ** 4).sum(axis=1), 1e-12) for r in profiles], axis=0)
     stray = (spans[:-1].prod(axis=0) < _ONE_INDEX) & (spans[-1] < _STRAY_CELLS)
     noise = np.maximum(math.sqrt(abs(fit.loss) / source.observations), _ROUNDING * _peaks(profiles))
     for rows in profiles:
