@@ -38,6 +38,15 @@ def test_areas_are_integrals_over_time(times):
     np.testing.assert_allclose(found["time"], APEXES)
 
 
+def test_non_negative_profiles_do_not_turn_noise_into_area():
+    """Clipping alone would leave each blank run 0.4 deviations a scan, here an area of 0.7."""
+    x = np.concatenate([tensor(EVEN).data, np.zeros((20, len(EVEN), 4))])
+    x += np.random.default_rng(0).normal(0, 0.01, x.shape)
+    model = parafac2(x, 1, nonnegative=True, rng=0)
+    assert min(own.min() for own in model.factors[1]) >= 0
+    assert model.scores[4:].mean() < 0.25
+
+
 def test_all_intervals_share_one_scale():
     survey = Survey.of(tensor(UNEVEN), 1, [(0, 10), (8.5, 2)], max_rank=1, rng=0)
     for interval in survey.intervals:

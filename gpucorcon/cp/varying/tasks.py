@@ -178,7 +178,12 @@ class Coupled(Exact):
         return *super()._widths[:3], self.runs.known.size
 
     def elutions(self, point: Point) -> Array:
-        return NONNEGATIVE.project(self.split(point.rest).elutions)
+        """The nearest without a dip that keep their areas. Clipping would turn noise into area."""
+        xp, dipping = namespace(point.rest), self.split(point.rest).elutions
+        runs = dipping.reshape(*dipping.shape[:2], *self.runs.known.shape)
+        sums = xp.cumsum(-xp.sort(-runs, axis=3), axis=3)
+        excess = (sums - xp.maximum(sums[..., -1:], 0.0)) / xp.arange(1, runs.shape[3] + 1)
+        return xp.maximum(runs - excess.max(axis=3, keepdims=True), 0.0).reshape(dipping.shape)
 
     def sweep(self, point: Point) -> Array:
         now = self.split(point.rest)
