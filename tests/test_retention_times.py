@@ -61,6 +61,13 @@ def test_new_runs_may_have_another_scan_rate_but_not_another_unit():
         model.predict([frame.set_axis(60 * frame.index) for frame in frames()])
 
 
+def test_preparing_runs_does_not_lose_their_times():
+    model = parafac2(tensor(EVEN).between(time=(2, 8)), 1, rng=0)
+    np.testing.assert_allclose(model.predict(model.prepare(frames()[2])), [[30]], rtol=0.01)
+    with pytest.raises(InputError, match="one at a time"):
+        model.prepare(frames())
+
+
 def test_the_channels_of_data_frames_are_matched_by_label():
     model, new = parafac2(tensor(EVEN), 1, rng=0), [f.iloc[:, ::-1] for f in frames()]
     np.testing.assert_allclose(model.predict(new)[:, 0], 10 * AMOUNTS, rtol=0.01)

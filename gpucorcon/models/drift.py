@@ -71,6 +71,13 @@ def as_tensor(model: ModelRecord, x: Any) -> Any:
     return LabeledTensor(listed.data, listed.axes) if listed else x
 
 
+def on_one_axis(model: ModelRecord, x: Any) -> Any:
+    """As :func:`as_tensor`, for runs whose times must not be lost."""
+    if (listed := _listed(model, x)) and listed.times:
+        raise InputError("these runs have different times: prepare and predict them one at a time")
+    return as_tensor(model, x)
+
+
 def _listed(model: ModelRecord, x: Any) -> Input | None:
     """Runs that come as a list of matrices, or as one data frame. Named modes may be swapped."""
     x = [x] if hasattr(x, "columns") else x

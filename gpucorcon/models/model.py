@@ -202,7 +202,7 @@ class CPModel(ModelRecord):
         >>> parafac(center(x[:9, 5:]), 3, rng=0).prepare(x[9:]).shape
         (3, 15, 8)
         """
-        return gate.prepare(self, drift.as_tensor(self, x), self._mode(mode))
+        return gate.prepare(self, drift.on_one_axis(self, x), self._mode(mode))
 
     def influence(
         self, x: Any, *, entry_weights: Any = None, memory: int | str | None = None
