@@ -71,7 +71,9 @@ def test_text_gives_the_evidence_and_then_the_answer(selection):
     assert len(text.splitlines()[2].split()) == 7
     assert "fits noise (degenerate)" in text
     assert "nan" not in text
-    assert text.endswith(
+    answer, labels = text.split("\n\nStrongest labels")
+    assert labels.count("<b>sample</b>") == 3
+    assert answer.endswith(
         "Answer: 3 components. Confidence: 0.75. Plausible: 3 or 4. The data leaves a choice.\n"
         "Rank 4 only fits <noise>.\nCaution: One sample is missing."
     )
