@@ -1,8 +1,8 @@
 """The one search, for one tensor or a stack of them.
 
 1. A start that is given, such as the user's own or the uncompressed model, is fitted first. The
-   search ends there for each tensor whose fit is sound. The others get one round of swaps in place
-   of steps 2 and 3, which finds a better fit as often as random starts do, in fewer steps.
+   search ends there for each tensor whose fit is sound. The others get one round in place of steps
+   2 and 3, of which the first start is random and the rest are swaps.
 2. Rounds of random starts get quick trials, until enough of them agree.
 3. If that took more than one round, the best fit has its components swapped for new ones.
 4. The best few different fits go on, and the worse half is dropped until the last converges.
@@ -76,7 +76,10 @@ def search(trials: Trials, rank: int, plan: Plan, given: Sequence[Array] | None 
 def _from_given(trials: Trials, given: Sequence[Array], plan: Plan) -> Found:
     xp, best = trials.xp, trials.descend(None, given, plan.max_iter)
     if plan.rounds and len(tensors := xp.flatnonzero(~_sound(best, given, plan))):
-        starts = swapped(best.take(tensors).loadings, trials.draw(given[0].shape[1], 0), 0)
+        drawn = trials.draw(given[0].shape[1], 0)
+        starts = swapped(best.take(tensors).loadings, drawn, 0)
+        for rows, new in zip(starts, drawn, strict=True):
+            rows[:: plan.starts] = new[0]  # a swap alone misses minima that share no component
         pool = _best_few(trials, Pool.of(trials.attempt(tensors, starts), len(tensors)), 1, plan)
         if len(ahead := xp.flatnonzero(pool.fits.loss[pool.slots[:, 0]] < best.loss[tensors])):
             best.improve(tensors[ahead], _converge(trials, tensors[ahead], pool.only(ahead), plan))
