@@ -45,7 +45,8 @@ def main():
         if not results.stat().st_size:
             return status
         measured = json.loads(results.read_text())
-    packages = ("numpy", "scipy", "tensorly", "tensorly-viz", "pyttb", "pygenten", "tensortools")
+    packages = ("numpy", "scipy", "tensorly", "tensorly-viz", "pyttb", "pygenten")
+    packages += ("tensortools", "matcouply")
     cpu = measured["machine_info"]["cpu"]
     machine = [
         f"{cpu['brand_raw']} (family {cpu.get('family')}, model {cpu.get('model')})",

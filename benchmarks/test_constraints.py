@@ -97,8 +97,8 @@ def test_constraints(note):
                 f"{reached.min():.4f} %",
                 f"{duration(seconds)} ({cost.equal}/{cost.runs})",
                 f"{found.max():.4f} %",
-                sure,
-                times(cost.reliable_seconds / ours),
+                sure if cost.equal else "never",
+                times(cost.reliable_seconds / ours) if cost.equal else "–",
             ]
 
     header = [

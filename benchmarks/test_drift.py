@@ -2,6 +2,7 @@
 
 import json
 import os
+import os
 import subprocess
 import sys
 import time
@@ -184,12 +185,15 @@ def test_real(note, data):
     note("drift-real", header, rows)
 
 
+def on_every_core(arguments):
+    environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    return subprocess.check_output([sys.executable, *arguments], env=environment)
+
+
 def test_command(note, data, tmp_path):
     def rows():
         line = ["peaks", data / "hplc_screen.npz", "--out", tmp_path, "--seed", "0", "--json"]
-        printed, seconds = timed(
-            subprocess.check_output, [sys.executable, "-m", "gpucorcon", *line]
-        )
+        printed, seconds = timed(on_every_core, ["-m", "gpucorcon", *line])
         found = json.loads(printed)["intervals"]
         yield [len(found), sum(one["peaks"] for one in found), duration(seconds), "60 s"]
 
@@ -201,7 +205,7 @@ def test_many(note):
 
     def rows():
         for count in (20, 200):
-            printed = subprocess.check_output([sys.executable, "-c", MANY, str(count)])
+            printed = on_every_core(["-c", MANY, str(count)])
             seconds, megabytes = map(float, printed.split())
             yield [count, duration(seconds), f"{megabytes:.0f} MB"]
 

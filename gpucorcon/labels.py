@@ -344,7 +344,9 @@ def preparation_of(x: Any) -> tuple[Step, ...]:
     """What is known to have been done to any tensor."""
     if isinstance(x, LabeledTensor):
         return x.preparation
-    coords: Any = getattr(x, "coords", ()) if hasattr(x, "dims") else ()
+    if not hasattr(x, "dims"):
+        return ()
+    coords: Any = getattr(x, "coords", ())
     masks, records = (
         dict.fromkeys(coords[name].values.flat) if name in coords else {}
         for name in ("mask_scatter", "gpucorcon")
