@@ -60,7 +60,7 @@ def note(benchmark):
     """Record figures that ``measure`` returns, as rows of text for a table."""
 
     def noted(table, header, measure):
-        rows = benchmark.pedantic(lambda: list(measure()), rounds=1)
+        rows = benchmark.pedantic(lambda: [list(map(str, row)) for row in measure()], rounds=1)
         benchmark.extra_info.update(table=table, header=header, rows=rows)
 
     return noted
