@@ -165,11 +165,6 @@ def centred(steps: Sequence[Step], mode: int) -> bool:
     return any(s.centres and getattr(s, "mode", None) == n for s, n in _with_mode(steps, mode))
 
 
-def rescales(steps: Sequence[Step]) -> bool:
-    """Whether any step changes values, rather than leaving some out."""
-    return any(step.changes_values for step in steps)
-
-
 def divisors(steps: Sequence[Step], shape: Sequence[int]) -> dict[int, Any]:
     """For each mode that was scaled, what each slice that remains was divided by in all."""
     for step in steps:
