@@ -28,7 +28,6 @@ Normal = Callable[[Sequence[int]], list[Array]]
 class Objective(ABC):
     """The defaults are those of any model that has one loading for each index of each mode."""
 
-    name: str
     loss: Loss = "squares"
     """The option that asks for it."""
     title = "PARAFAC"
@@ -90,8 +89,7 @@ class Objective(ABC):
 
     def residuals(self, source: Source, loadings: list[Array]) -> list[Array]:
         """For each mode, one model's sum of squared residuals in each slice."""
-        ones = [source.xp.ones((1, 1, length)) for length in source.shape]
-        return [sums[0, 0] for sums in source.squared_residuals(loadings, ones)]
+        return source.slice_losses(loadings)
 
     def explained(self, source: Source, loadings: list[Array], mode: int) -> Array:
         """The percentage of each slice of one mode that a model explains."""
@@ -146,7 +144,6 @@ class Objective(ABC):
 class Squares(Objective):
     """The sum of squared residuals, under the source's weights."""
 
-    name = "squares"
     has_proxy = True
 
     def total(self, source: Source) -> float:

@@ -81,10 +81,14 @@ class Source(ABC):
     def squared_residuals(self, loadings: Sequence[Array], weights: Sequence[Array]) -> list[Array]:
         """For each mode, :meth:`mttkrp` of one model's terms of the loss with ``weights``."""
 
+    def slice_losses(self, loadings: Sequence[Array]) -> list[Array]:
+        """For each mode, one model's sum of weighted squared residuals in each slice."""
+        ones = [self.xp.ones((1, 1, length)) for length in self.shape]
+        return [sums[0, 0] for sums in self.squared_residuals(loadings, ones)]
+
     def loss(self, loadings: Sequence[Array]) -> float:
         """The sum of one model's weighted squared residuals, right however small it is."""
-        ones = [self.xp.ones((1, 1, length)) for length in self.shape]
-        return float(self.squared_residuals(loadings, ones)[0].sum())
+        return float(self.slice_losses(loadings)[0].sum())
 
     def on(self, xp: ModuleType) -> Source:
         """The same tensor, contracted on another backend."""

@@ -210,6 +210,12 @@ class Tensor:
         full[xp.asarray(self.kept[mode])] = rows
         return full
 
+    def narrow(self, loadings: Sequence[Array]) -> list[Array]:
+        """One model's loadings as a batch of one, without the slices that were left out."""
+        xp, kept = namespace(loadings[0]), self.kept
+        cut = (r[:, xp.asarray(kept[n])] if n in kept else r for n, r in enumerate(loadings))
+        return [rows[None] for rows in cut]
+
     def require_complete(self, call: str) -> None:
         if self.kept or not self.source.complete:
             raise InputError(

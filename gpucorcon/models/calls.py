@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..backend.arrays import Array, namespace
+from ..backend.arrays import Array
 from ..backend.choice import BackendName
 from ..backend.devices import on_input_device
 from ..cp.consistency import Denominator
@@ -183,11 +183,8 @@ def _starting_loadings(init: Any, given: Input, rank: int, fixed: Sequence[bool]
 
 
 def _for_source(loadings: Sequence[Array], tensor: Tensor) -> list[Array]:
-    """A caller's loadings as a batch of one, without the wholly missing slices."""
-    xp, kept = namespace(loadings[0]), tensor.kept
-    cut = [r[:, xp.asarray(kept[n])] if n in kept else r for n, r in enumerate(loadings)]
-    require_finite(cut)
-    return [rows[None] for rows in cut]
+    require_finite(cut := tensor.narrow(loadings))
+    return cut
 
 
 @on_input_device

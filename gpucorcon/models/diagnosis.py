@@ -63,9 +63,7 @@ class Diagnosis:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* wholly missing")  # the fit has said so
             tensor = replace(self._match.given(), varying=self.model.varying).open(np, self.memory)
-        loadings = [rows[None] for rows in model_loadings(self.model, tensor.shape, np)]
-        for mode, kept in tensor.kept.items():
-            loadings[mode] = loadings[mode][..., kept]
+        loadings = tensor.narrow(model_loadings(self.model, tensor.shape, np))
         if not all(np.isfinite(rows).all() for rows in loadings):
             raise InputError("the data has slices that the model lacks: pass it as it was fitted")
         return tensor, drift.loadings_for(self.model, tensor) if self.model.varying else loadings

@@ -112,8 +112,7 @@ def _recognised(
         match = _matched(model, data, modes, None, weights)
         tensor = match.given().open(np)
         loadings = model_loadings((model.weights, match.factors(model)), tensor.shape, np)
-        loadings = [r[None, :, tensor.kept.get(n, slice(None))] for n, r in enumerate(loadings)]
-        left = tensor.source.loss(loadings) / (tensor.source.squared_norm or np.nan)
+        left = tensor.source.loss(tensor.narrow(loadings)) / (tensor.source.squared_norm or np.nan)
         if abs(100 - 100 * left - model.explained) <= _SAME_FIT:
             return match
     return None

@@ -77,7 +77,7 @@ def _dispersion(fibres: Fibres, factors: Sequence[np.ndarray]) -> float:
 class Poisson(Objective):
     """Twice the log-likelihood that a model lacks beside the counts themselves."""
 
-    name = loss = "poisson"
+    loss = "poisson"
     title = "Poisson PARAFAC"
     measure = "deviance"
     negligible = 0.01  # one event out of place costs about 1

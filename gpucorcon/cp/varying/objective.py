@@ -41,7 +41,6 @@ class Parafac2(Objective):
     """Least squares, for runs in mode 0 whose profiles in mode ``varying`` differ."""
 
     varying: int
-    name = "squares"
     title = "PARAFAC2"
     draws_fits = True
 
